@@ -1,0 +1,1 @@
+"""The `calibrant` command. Each subcommand is imported only when it runs, which keeps `--help` quick."""

@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+DEFAULT_CONFIG = Path("calibrant.toml")
+
+ConfigFile = Annotated[Path, Parameter(help="The config file.")]
+ModelName = Annotated[str | None, Parameter(help="Only this model. The default is every model.")]
+Format = Literal["table", "json", "csv"]
+OutputFormat = Annotated[Format, Parameter(name="--format", help="How to print the data.")]

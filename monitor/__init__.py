@@ -1,0 +1,1 @@
+"""Config, sources, summaries, store, metrics, decisions, drift and alerts. No Prefect, no HTML."""

@@ -1,0 +1,251 @@
+"""The settings of `calibrant.toml`, validated."""
+
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+Kind = Literal["probability", "numeric"]
+
+MAX_SEGMENTS = 20
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _label_text(value: Any) -> str:
+    return str(value).strip().lower()
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / path.expanduser()
+
+
+Column = Annotated[str, Field(min_length=1)]
+Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed)]
+Labels = Annotated[tuple[Annotated[str, BeforeValidator(_label_text)], ...], BeforeValidator(_listed)]
+Location = Annotated[Path, AfterValidator(_beside_config)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
+Count = Annotated[int, Field(gt=0, strict=True)]
+Cost = Positive | Column
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Source(Settings):
+    """Where a table is and how to read it."""
+
+    path: Location | None = None
+    table: Column | None = None
+    query: Column | None = None
+    where: Column | None = None
+    id: Columns = ()
+    date_format: Column | None = None
+    decimal_separator: Literal[".", ","] = "."
+    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+
+    @model_validator(mode="after")
+    def _one_relation(self) -> Self:
+        if self.table and self.query:
+            raise ValueError("has both `table` and `query`. Keep one of them")
+        return self
+
+
+class Predictions(Source):
+    path: Location
+    time: Column
+    value: Column
+    weight: Column | None = None
+    observed: Column | None = None
+
+
+class Outcomes(Source):
+    value: Column | None = None
+    time: Column | None = None
+    positive: Labels = ()
+    negative: Labels = ()
+    missing: Literal["unknown", "negative"] = "unknown"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.path is None:
+            if stray := sorted(self.model_fields_set & (set(Source.model_fields) - {"id"})):
+                raise ValueError(f"sets `{stray[0]}` but no `path`. Add the path of the outcomes")
+            if not (self.value or self.time):
+                raise ValueError("needs `value`, the column of the predictions that holds the outcome")
+        if not self.value and self.missing != "negative":
+            raise ValueError('needs `value`, or `missing = "negative"` if it lists only the events')
+        if self.positive and not self.value:
+            raise ValueError("sets `positive` but no `value`. Name the column that holds the labels")
+        if self.negative and not self.positive:
+            raise ValueError("sets `negative` but no `positive`. Add the label of an event")
+        if set(self.positive) & set(self.negative):
+            raise ValueError("lists a label as both `positive` and `negative`. Keep it in one")
+        return self
+
+
+class Costs(Settings):
+    """What mistakes cost. A text names a column of the predictions."""
+
+    false_positive: Cost | None = None
+    false_negative: Cost | None = None
+    current_cutoff: Probability | None = None
+    capacity: Count | None = None
+    review_cost: Positive | None = None
+    catch_value: Positive | None = None
+    short: Cost | None = None
+    long: Cost | None = None
+    currency: str = ""
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        pairs = [("false_positive", "false_negative"), ("review_cost", "catch_value"), ("short", "long")]
+        for one, other in pairs:
+            if (getattr(self, one) is None) != (getattr(self, other) is None):
+                raise ValueError(f"needs `{one}` and `{other}` together. Add the missing one")
+        return self
+
+    @property
+    def per_row(self) -> bool:
+        costs = (self.false_positive, self.false_negative, self.short, self.long)
+        return any(isinstance(cost, str) for cost in costs)
+
+    @property
+    def formula_cutoff(self) -> float | None:
+        """FP ÷ (FP + FN): the best cutoff for a calibrated model, when both costs are constants."""
+        if isinstance(self.false_positive, float) and isinstance(self.false_negative, float):
+            return self.false_positive / (self.false_positive + self.false_negative)
+        return None
+
+
+class Drift(Settings):
+    reference: tuple[date, date] | None = None
+    false_alarms_per_year: Annotated[Positive, Field(le=365)] = 1.0
+    tolerance: Annotated[float, Field(ge=1, strict=True)] = 1.1
+
+    @field_validator("reference")
+    @classmethod
+    def _ordered(cls, days: tuple[date, date] | None) -> tuple[date, date] | None:
+        if days and days[0] > days[1]:
+            raise ValueError("ends before it starts. Write the first day, then the last")
+        return days
+
+
+class Model(Settings):
+    kind: Kind
+    horizon_days: Annotated[int, Field(ge=0, le=36_500, strict=True)]
+    predictions: Predictions
+    outcomes: Outcomes
+    segments: Annotated[Columns, Field(max_length=MAX_SEGMENTS)] = ()
+    description: str = ""
+    event_name: str = "events"
+    quantile: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = None
+    bands: tuple[Probability, ...] | None = None
+    variables: Count | None = None
+    costs: Costs = Costs()
+    drift: Drift = Drift()
+
+    @field_validator("segments")
+    @classmethod
+    def _distinct(cls, segments: tuple[str, ...]) -> tuple[str, ...]:
+        if len({name.strip().lower() for name in segments}) < len(segments):
+            raise ValueError("lists a column twice. Remove the repeat")
+        return segments
+
+    @field_validator("bands")
+    @classmethod
+    def _inner_edges(cls, bands: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        """Keep the edges between bands, whether or not 0 and 1 were written."""
+        if bands is None:
+            return None
+        if any(low >= high for low, high in pairwise(bands)):
+            raise ValueError("must rise. List the edges between bands, such as [0.01, 0.05, 0.2]")
+        return tuple(edge for edge in bands if 0 < edge < 1)
+
+    @model_validator(mode="after")
+    def _fits_kind(self) -> Self:
+        given = {key for key in ("quantile", "bands", "variables") if getattr(self, key) is not None}
+        given |= {f"costs.{key}" for key in self.costs.model_dump(exclude_defaults=True)}
+        given |= {f"outcomes.{key}" for key in self.outcomes.model_dump(exclude_defaults=True)}
+        foreign = _NUMERIC_ONLY if self.kind == "probability" else _PROBABILITY_ONLY
+        if wrong := sorted(given & foreign):
+            raise ValueError(f"is a {self.kind} model, which takes no `{wrong[0]}`. Remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _joinable(self) -> Self:
+        ours, theirs = self.predictions.id, self.outcomes.id
+        if self.outcomes.path and (not ours or len(ours) != len(theirs)):
+            raise ValueError(
+                "joins two tables. Set `predictions.id` and `outcomes.id` to the same number of columns"
+            )
+        return self
+
+    @property
+    def exact_edges(self) -> tuple[float, ...]:
+        """Scores at which the summary must be able to split rows exactly."""
+        edges = {*(self.bands or ()), self.costs.current_cutoff, self.costs.formula_cutoff}
+        return tuple(sorted(edge for edge in edges if edge is not None))
+
+
+_NUMERIC_ONLY = {"quantile", "variables", "costs.short", "costs.long"}
+_PROBABILITY_ONLY = {
+    "bands",
+    *(f"outcomes.{key}" for key in ("positive", "negative", "missing")),
+    *(f"costs.{key}" for key in Costs.model_fields.keys() - {"short", "long", "currency"}),
+}
+
+
+class Notify(Settings):
+    urls: Annotated[tuple[SecretStr, ...], BeforeValidator(_listed)] = ()
+
+
+class Config(Settings):
+    models: Annotated[dict[str, Model], Field(min_length=1)]
+    output: Location = Field(default=Path("calibrant-output"), validate_default=True)
+    timezone: str = "UTC"
+    notify: Notify = Notify()
+
+    @field_validator("models")
+    @classmethod
+    def _folder_names(cls, models: dict[str, Model]) -> dict[str, Model]:
+        for name in models:
+            if len(name) > 60 or not name.replace("_", "").replace("-", "").isalnum():
+                raise ValueError(f"names a model {name!r}. Use up to 60 letters, digits, _ and -")
+        if len({name.casefold() for name in models}) < len(models):
+            raise ValueError("has names that differ only in case, and may share a folder. Rename one")
+        return models
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{name!r} is not a time zone. Use a name such as "Europe/London"') from None
+        return name
+
+    def store_folder(self, model: str) -> Path:
+        return self.output / "store" / model
+
+    @property
+    def reports_folder(self) -> Path:
+        return self.output / "reports"

@@ -1,0 +1,73 @@
+"""What is known of one model on one day. Every analysis is a pure function of it."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+
+import polars as pl
+
+from calibrant.monitor.config import Model
+from calibrant.monitor.summary import Summary
+
+REFERENCE_SPAN_DAYS = 90
+REFERENCE_DATA_DAYS = 12
+
+DAYS = pl.Schema(
+    {
+        "day": pl.Date(),
+        # mature; young (outcomes are still due); withheld (too many unusable rows);
+        # or outdated (frozen under settings that cannot be pooled with today's)
+        "status": pl.String(),
+        "frozen": pl.Boolean(),  # the source has since lost rows of this day
+        "source_rows": pl.Int64(),  # repeats + rows + all that were set aside
+        "repeats": pl.Int64(),
+        "rows": pl.Int64(),  # usable: with_outcome + unobserved + those whose outcome is missing
+        "with_outcome": pl.Int64(),
+        "unobserved": pl.Int64(),  # fail the `observed` condition
+        "set_aside": pl.List(pl.Struct({"reason": pl.String(), "rows": pl.Int64})),
+    }
+)
+
+
+@dataclass(frozen=True)
+class History:
+    """`days` has a row of `DAYS` for each day with predictions, in order. `summary` covers them all.
+
+    On a young day of an events-only feed, outcome 0 means "no event yet".
+    `undated` counts, by reason, the source rows that belong to no day.
+    """
+
+    name: str
+    model: Model
+    as_of: date
+    days: pl.DataFrame
+    summary: Summary
+    undated: tuple[tuple[str, int], ...] = ()
+
+    @cached_property
+    def mature_days(self) -> pl.Series:
+        """The days that have figures: old enough, and with at least one outcome."""
+        return self.days.filter(pl.col("status") == "mature", pl.col("with_outcome") > 0)["day"]
+
+    @cached_property
+    def reference(self) -> tuple[date, date] | None:
+        """First and last day of the reference period, which may not be over yet.
+
+        Unless configured, it is None until enough days have figures to say where it ends.
+        """
+        if self.model.drift.reference or len(self.mature_days) < REFERENCE_DATA_DAYS:
+            return self.model.drift.reference
+        first: date = self.mature_days[0]
+        return first, max(
+            first + timedelta(REFERENCE_SPAN_DAYS - 1), self.mature_days[REFERENCE_DATA_DAYS - 1]
+        )
+
+    def select(self, *statuses: str, first: date | None = None, last: date | None = None) -> Summary:
+        """Days of these statuses, including their rows that have no outcome."""
+        within = pl.col("day").is_between(first or date.min, last or date.max)
+        others = self.days.filter(within, ~pl.col("status").is_in(statuses))["day"]
+        return self.summary.filter(within & ~pl.col("day").is_in(others.to_list()))
+
+    def mature(self, first: date | None = None, last: date | None = None) -> Summary:
+        """The rows that metrics, cutoffs and drift may use."""
+        return self.select("mature", first=first, last=last).with_outcomes()

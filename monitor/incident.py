@@ -1,0 +1,29 @@
+"""Something a person should look at."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+IncidentKind = Literal["drift", "miscalibration", "early_warning", "cutoff", "data"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incident:
+    """`cause` tells apart incidents of one kind and slice. `id` is given by the ledger and then kept."""
+
+    id: str = ""
+    model: str
+    kind: IncidentKind
+    cause: str
+    segment: str | None = None
+    value: str | None = None
+    started: date | None = None
+    opened: date
+    closed: date | None = None
+    message: str
+
+
+def slice_name(segment: str | None, value: str | None) -> str:
+    if segment is None:
+        return "all rows"
+    return f"{segment} = {'(missing)' if value is None else value}"

@@ -1,0 +1,6 @@
+"""Rows become small tables of sums, from which every later figure is computed."""
+
+from calibrant.monitor.summary.build import segment_column, summarise
+from calibrant.monitor.summary.tables import ALL_ROWS, SLICE, Summary, has_outcome, pooled_moments
+
+__all__ = ["ALL_ROWS", "SLICE", "Summary", "has_outcome", "pooled_moments", "segment_column", "summarise"]

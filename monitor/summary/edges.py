@@ -1,0 +1,50 @@
+"""Bin edges. They are round numbers and never depend on the data, so any two days can be added."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+# Hundredths of a power of ten. The fine steps are 1 to 2.5% apart, the coarse ones about 12%.
+FINE = (*range(100, 200, 2), *range(200, 500, 5), *range(500, 1000, 10))
+COARSE = (100, 110, 120, 140, 160, 180, 200, 220, 250, 280, *range(300, 600, 50), *range(600, 1000, 100))
+
+LARGEST_AMOUNT = 1e18
+
+
+def _ladder(steps: Sequence[int], powers: range) -> list[float]:
+    # Parsing gives the very float a user's 0.07 is; multiplying would not.
+    return [float(f"{step}e{power - 2}") for power in powers for step in steps]
+
+
+@cache
+def score_edges(extra: tuple[float, ...] = ()) -> pl.Series:
+    """Lower edges for probabilities: about 0.02 apart on the logit scale, plus the `extra` ones."""
+    low = [edge for edge in _ladder(FINE, range(-9, 0)) if edge <= 0.5]
+    high = [round(1 - edge, 11) for edge in low]
+    return pl.Series(sorted({0.0, *low, *high, 1.0, *extra}))
+
+
+@cache
+def amount_edges(steps: Sequence[int]) -> pl.Series:
+    """Lower edges for amounts of either sign, with a bin that starts at zero."""
+    sizes = [*_ladder(steps, range(-12, 18)), LARGEST_AMOUNT]
+    return pl.Series([*(-size for size in reversed(sizes)), 0.0, *sizes])
+
+
+def bin_index(values: pl.Series, edges: pl.Series) -> pl.Series:
+    """The position of the highest edge at or below each value.
+
+    Edges are compared at the values' own precision, so a float32 0.7 lies on the edge 0.7.
+    """
+    return edges.cast(values.dtype).search_sorted(values, side="right") - 1
+
+
+def round_errors(errors: pl.Series) -> pl.Series:
+    """Each error as the nearest coarse step. The sign is kept, and only 0 becomes 0."""
+    steps = amount_edges(COARSE).to_numpy()
+    halfway = np.concatenate([[-np.inf], (steps[:-1] + steps[1:]) / 2])
+    zero = len(steps) // 2
+    halfway[zero : zero + 2] = 0, np.finfo(float).tiny
+    return pl.Series(steps).gather(bin_index(errors, pl.Series(halfway)))
