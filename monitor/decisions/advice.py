@@ -1,0 +1,142 @@
+"""The analysis in plain sentences, which the console, the report and notifications share."""
+
+from typing import Any
+
+import polars as pl
+
+from calibrant.monitor.config import Costs
+from calibrant.monitor.decisions.cutoff import Reason
+from calibrant.monitor.decisions.window import Window
+from calibrant.monitor.incident import slice_name
+from calibrant.monitor.text import number
+
+Row = dict[str, Any]
+
+NAMED_SLICES = 3
+
+
+def cutoff_text(cutoff: float | None) -> str:
+    """Short, yet with the digits that tell an edge such as 0.9985 from its neighbours."""
+    if cutoff is None:
+        return "–"
+    return f"{cutoff:.3g}" if cutoff < 0.9 else f"{round(cutoff, 11):.11g}"
+
+
+def money(amount: float | None, costs: Costs) -> str:
+    """A symbol goes before the figure, and a code or a word after it."""
+    text = number(amount)
+    if amount is None or not costs.currency:
+        return text
+    if costs.currency[-1].isalpha():
+        return f"{text} {costs.currency}"
+    return f"{'−' * (amount < 0)}{costs.currency}{number(abs(amount))}"
+
+
+def percent(fraction: float | None) -> str:
+    return "–" if fraction is None else f"{100 * fraction:.3g}%"
+
+
+def cutoff_advice(cutoffs: pl.DataFrame, costs: Costs, window: Window) -> str:
+    overall = cutoffs.row(0, named=True)
+    sentences = [slice_advice(overall, costs, window)]
+    if overall["binds"] == "capacity" and overall["reason"] != Reason.OVER_CAPACITY and overall["candidate"]:
+        sentences.append("Capacity binds: on costs alone the cutoff would be lower.")
+    if overall["binds"] == "costs" and costs.capacity:
+        sentences.append("The costs bind, not the capacity.")
+    if overall["binds"] == "coverage":
+        sentences.append("A better cutoff may lie among the scores that have no outcomes.")
+    if window.checked_from is None and overall["reason"] != Reason.UNCHECKED and overall["candidate"]:
+        sentences.append("With one day of outcomes, nothing could be checked on later days.")
+    own = cutoffs[1:].filter("change", pl.col("reason").is_in([Reason.HOLDS, Reason.STANDS]))
+    if overall["change"]:
+        # A slice that only follows the overall advice is not worth naming.
+        own = own.filter(~pl.lit(overall["recommended"]).is_between("near_low", "near_high"))
+    named = [
+        f"{cutoff_text(row['recommended'])} for {slice_name(row['segment'], row['value'])}"
+        for row in own.sort("saving", descending=True, nulls_last=True).head(NAMED_SLICES).to_dicts()
+    ]
+    if named:
+        more = f", and {len(own) - len(named)} more" if len(own) > len(named) else ""
+        sentences.append(f"Some slices would do better with their own cutoff: {', '.join(named)}{more}.")
+    return " ".join(sentences)
+
+
+def slice_advice(row: Row, costs: Costs, window: Window) -> str:
+    current, best, candidate = (cutoff_text(row[key]) for key in ("current", "recommended", "candidate"))
+    where = f" for {slice_name(row['segment'], row['value'])}" if row["segment"] else ""
+    if row["recommended"] is None:
+        return "For cutoff advice, set `false_positive` and `false_negative`, or `capacity`, under `costs`."
+    if row["current"] is None:
+        return f"Use a cutoff of {best}. Set `costs.current_cutoff` to see what a change would save."
+    if row["reason"] == Reason.OVER_CAPACITY:
+        return (
+            f"Raise the cutoff from {current} to {best}: it now flags more than the "
+            f"{costs.capacity:,} cases a day that can be reviewed."
+        )
+    if row["change"]:
+        proof = "It held on later days than it was chosen on" if row["reason"] == Reason.HOLDS else None
+        doubt = " The amount is uncertain, but the direction is clear." if row["saving_low"] <= 0 else ""
+        return (
+            f"{'Raise' if row['recommended'] > row['current'] else 'Lower'} the cutoff{where} from {current} "
+            f"to {best}. Leaving it costs about {money(row['saving_per_day'], costs)} a day: "
+            f"{money(row['saving'], costs)} over {window} (95% interval {money(row['saving_low'], costs)} to "
+            f"{money(row['saving_high'], costs)}).{f' {proof}.' if proof else ''}{doubt}"
+        )
+    if row["reason"] == Reason.NO_COSTS:
+        return f"Keep the cutoff at {current}: it is not clearly over capacity."
+    if row["reason"] == Reason.IMMATERIAL:
+        return f"Keep the cutoff at {current}: moving it shows no material saving over {window}."
+    return (
+        f"Keep the cutoff at {current} for now. {candidate} would have saved "
+        f"{money(row['candidate_saving'], costs)} over {window}, but {row['reason']}."
+    )
+
+
+def coverage_advice(coverage: pl.DataFrame) -> str | None:
+    gaps = coverage.with_columns(run=pl.col("observed").rle_id()).filter(~pl.col("observed"))
+    if gaps.is_empty():
+        return None
+    spans = gaps.group_by("run", maintain_order=True).agg(pl.min("low"), pl.max("high")).iter_rows()
+    ranges = " and ".join(f"from {cutoff_text(low)} to {cutoff_text(high)}" for _, low, high in spans)
+    return (
+        f"Scores {ranges} have few outcomes or none ({gaps['with_outcome'].sum():,} of {gaps['rows'].sum():,} "
+        "rows). Costs leave out the rows with none, and no saving is claimed from those scores."
+    )
+
+
+def capacity_advice(bands: pl.DataFrame, costs: Costs) -> str:
+    first, *further = bands.to_dicts()
+    text = (
+        f"A cutoff of {cutoff_text(first['cutoff'])} fills {number(first['reviews_per_day'])} of "
+        f"{costs.capacity:,} reviews a day"
+    )
+    if first["precision"] is not None:
+        text += f", with precision {percent(first['precision'])} and recall {percent(first['recall'])}"
+    if not further or further[0]["precision"] is None:
+        return f"{text}."
+    band = further[0]
+    text += f". The next {number(band['reviews_per_day'])} would have precision {percent(band['precision'])}"
+    if band["return_per_review"] is not None:
+        text += f" and return {money(band['return_per_review'], costs)} each"
+    if band["worthwhile"] is not None:
+        verdict = "worth doing" if band["worthwhile"] else "not worth doing"
+        text += f": {verdict}, as reviews break even at {percent(band['break_even'])}"
+    return f"{text}."
+
+
+def service_advice(service: pl.DataFrame, costs: Costs, window: Window) -> str:
+    row = service.row(0, named=True)
+    text = (
+        f"The forecast covered the actual in {percent(row['service_level'])} of cases over {window}, "
+        f"against a target of {percent(row['critical_ratio'])}."
+    )
+    size = number(abs(row["adjustment"]))
+    action = f"Adding {size} to it" if row["adjustment"] >= 0 else f"Taking {size} off it"
+    saved = "" if row["saving"] is None else f" and save {money(row['saving_per_day'], costs)} a day"
+    if row["change"]:
+        return (
+            f"{text} {action} would reach the target{saved}. That held on later days than it was chosen on."
+        )
+    if window.checked_from is None:
+        return f"{text} {action} would reach the target{saved}, but {Reason.UNCHECKED}."
+    return f"{text} Keep it as it is: no adjustment clearly does better on later days."

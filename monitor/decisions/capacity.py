@@ -1,0 +1,64 @@
+"""What a limited number of reviews a day can catch, and what more of them would return."""
+
+import numpy as np
+import polars as pl
+
+from calibrant.monitor.config import Costs
+from calibrant.monitor.decisions.tally import Book, Flags, below, flagged, share
+
+BANDS = 5
+# A cutoff whose flags are this near the capacity fills it. The second figure lets advice already given stand.
+SLACK = 0.1
+STILL_SLACK = 0.03
+OVERLOAD_Z = 3.3
+
+
+def filling_cutoff(book: Book, reviews_per_day: int) -> int:
+    """The column of the lowest cutoff that flags no more than this. Tied scores stay together."""
+    return int((flagged(book.whole.rows[0]) > reviews_per_day * book.window.days).sum())
+
+
+def capacity_floor(book: Book, costs: Costs, standing: bool) -> int:
+    """The column of the lowest cutoff to advise. Volume wobbles, so one in use that nearly fits is kept."""
+    if costs.capacity is None:
+        return 0
+    filling = filling_cutoff(book, costs.capacity)
+    if costs.current_cutoff is None:
+        return filling
+    current, slack = int(book.position(costs.current_cutoff)[0]), STILL_SLACK if standing else SLACK
+    flags, room = book.whole.rows[0, current:].sum(), costs.capacity * book.window.days
+    later_flags, later_room = book.later.rows[0, current:].sum(), costs.capacity * book.window.later_days
+    lasting = flags - room > OVERLOAD_Z * np.sqrt(room) and later_flags >= (1 + slack) * later_room
+    overloaded = flags > (1 + slack) * room and (standing or lasting)
+    return filling if overloaded or flags < (1 - slack) * room else current
+
+
+def review_bands(book: Book, costs: Costs, capacity: int, unobserved: Flags) -> pl.DataFrame:
+    """The first band is today's capacity, and each further one adds as many reviews again."""
+    tally, days = book.whole, book.window.days
+    cuts = np.array([filling_cutoff(book, band * capacity) for band in range(BANDS + 1)])
+    events, known, rows = (flagged(counts[0])[cuts] for counts in (tally.events, tally.known, tally.rows))
+    unseen = np.diff(flagged(tally.rows[0] * unobserved[0])[cuts]) > np.diff(rows) / 2
+    break_even = book.formula
+    if costs.review_cost and costs.catch_value:
+        break_even = costs.review_cost / costs.catch_value
+    bands = pl.DataFrame(
+        {
+            "band": range(1, BANDS + 1),
+            "cutoff": book.edges[cuts[1:]],
+            "reviews_per_day": np.diff(rows) / days,
+            "total_per_day": rows[1:] / days,
+            "precision": np.where(unseen, np.nan, share(np.diff(events), np.diff(known))),
+            "recall": np.where(unseen, np.nan, share(np.diff(events), below(tally.events[0])[-1])),
+        }
+    )
+    precision = pl.col("precision")
+    return (
+        bands.fill_nan(None)
+        .with_columns(
+            break_even=pl.lit(break_even, pl.Float64),
+            return_per_review=precision * pl.lit(costs.catch_value, pl.Float64),
+        )
+        .with_columns(worthwhile=precision > pl.col("break_even"))
+        .filter((pl.col("band") == 1) | (pl.col("reviews_per_day") > 0))
+    )

@@ -1,0 +1,42 @@
+"""Which scores have outcomes. Declined cases have none, so no saving can be claimed across them."""
+
+import numpy as np
+import polars as pl
+
+from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, below, flagged, pick, share
+
+BANDS = (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+# A band is unobserved when it has under half the usual share of outcomes, and that is not down to chance.
+THIN = 0.5
+ENOUGH_EXPECTED = 10
+
+
+def coverage_by_score(book: Book, current: float | None) -> tuple[pl.DataFrame, Flags]:
+    """The table of bands for all rows, and for each slice the bins that were not observed."""
+    lows = np.unique([*BANDS, current or 0.0])
+    band = np.searchsorted(lows, book.edges, side="right") - 1
+    member = (band[:, None] == np.arange(len(lows))).astype(float)
+    rows, known = book.whole.rows @ member, book.whole.known @ member
+    # The coverage that the average row with an outcome sees: a sample of all scores is not a gap.
+    usual = share(np.nansum(known * share(known, rows), axis=1), known.sum(axis=1))
+    expected = usual[:, None] * rows
+    thin = (known < THIN * expected) & (expected >= ENOUGH_EXPECTED)
+    table = pl.DataFrame(
+        {
+            "low": lows,
+            "high": np.append(lows[1:], 1.0),
+            "rows": rows[0].astype(int),
+            "with_outcome": known[0].astype(int),
+            "coverage": share(known[0], rows[0]),
+            "observed": ~thin[0] & (known[0] > 0),
+        }
+    )
+    beyond = (flagged(book.whole.known) == 0) | (np.cumsum(book.whole.known, axis=1) == 0)
+    return table.filter(pl.col("rows") > 0), (thin[:, band] | beyond) & (book.whole.unknown > 0)
+
+
+def within_reach(unobserved: Flags, start: Indices) -> Flags:
+    """The cutoffs that each slice can move to from `start` without crossing an unobserved bin."""
+    crossed: Floats = below(unobserved.astype(float))
+    reachable: Flags = crossed == pick(crossed, start)[:, None]
+    return reachable

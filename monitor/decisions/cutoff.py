@@ -1,0 +1,112 @@
+"""Which cutoff to use, in every slice. A move must be material, beyond noise, and hold on later days."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr, ndtri
+
+from calibrant.monitor.config import Costs
+from calibrant.monitor.decisions.capacity import capacity_floor
+from calibrant.monitor.decisions.coverage import within_reach
+from calibrant.monitor.decisions.optimum import Optimum, evidence, find_optimum
+from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, ends, pick
+
+MATERIAL = 0.01
+# High, because the question is asked again every night.
+CLEAR_Z = 3.3
+# Advice already given stands until it falls below these, so that it does not come and go with the noise.
+STILL_MATERIAL = MATERIAL / 4
+STILL_CLEAR_Z = 1.0
+
+
+class Reason(StrEnum):
+    NO_CURRENT = "no current cutoff is set"
+    OVER_CAPACITY = "the current cutoff is over capacity"
+    NO_COSTS = "no costs are set"
+    HOLDS = "the saving held on later days"
+    STANDS = "the saving found earlier still stands"
+    IMMATERIAL = "no material saving"
+    UNCLEAR = "the saving could be noise"
+    UNCHECKED = "nothing could be checked on later days"
+    FADED = "the saving did not hold on later days"
+
+
+@dataclass(frozen=True)
+class Options:
+    """Columns of the book, one for each slice.
+
+    `start` is the cutoff to beat, whose score is `default`: the current one, or else the formula's.
+    `base` is the same, raised to the capacity's `floor`. `candidate` is the best of those `allowed`.
+    """
+
+    default: float | None
+    start: Indices
+    floor: int
+    base: Indices
+    allowed: Flags
+    optimum: Optimum
+    candidate: Indices
+
+    def nearest_allowed(self, columns: Indices) -> Indices:
+        return columns.clip(*ends(self.allowed))
+
+
+@dataclass(frozen=True)
+class Choice:
+    chosen: Indices
+    later_saving: Floats
+    reason: pl.Series
+
+
+def find_options(book: Book, costs: Costs, unobserved: Flags, standing: bool) -> Options:
+    default = book.formula if costs.current_cutoff is None else costs.current_cutoff
+    optimum = find_optimum(book.whole, book.scores)
+    start = np.full_like(optimum.best, optimum.best[0]) if default is None else book.position(default)
+    floor = capacity_floor(book, costs, standing)
+    base = start.clip(floor)
+    allowed = within_reach(unobserved, base) & (np.arange(len(book.edges)) >= floor)
+    candidate = optimum.best.clip(*ends(allowed)) if book.prices else base
+    return Options(default, start, floor, base, allowed, optimum, candidate)
+
+
+def choose(book: Book, costs: Costs, options: Options, shock: Floats, standing: Flags) -> Choice:
+    """With no current cutoff there is nothing to leave, so nothing has to hold on later days."""
+    base, candidate, is_new = options.base, options.candidate, costs.current_cutoff is None
+    saving, cost = book.whole.saving(base, candidate), pick(book.whole.cost, base)
+    z = evidence(book, base, candidate, shock)
+    material, clear = saving > MATERIAL * cost, z >= clear_z(len(z))
+
+    trial = options.nearest_allowed(find_optimum(book.earlier, book.scores).best)
+    later_saving = book.later.saving(base, trial)
+    held = (later_saving > 0) & (book.later.saving(base, candidate) > 0)
+    proven = material & clear & (is_new | (held & ((trial > base) == (candidate > base))))
+    stands = standing & (saving > STILL_MATERIAL * cost) & (z >= STILL_CLEAR_Z)
+
+    reason = first_true(
+        {
+            Reason.NO_CURRENT: is_new,
+            Reason.OVER_CAPACITY: base != options.start,
+            Reason.NO_COSTS: book.prices is None,
+            Reason.HOLDS: proven,
+            Reason.STANDS: stands,
+            Reason.IMMATERIAL: ~material,
+            Reason.UNCLEAR: ~clear,
+            Reason.UNCHECKED: book.window.checked_from is None,
+            Reason.FADED: True,
+        }
+    )
+    return Choice(np.where(proven | stands, candidate, base), later_saving, reason)
+
+
+def clear_z(slices: int) -> Floats:
+    """The bar for all rows, then for each other slice. Those share one allowance of false advice."""
+    shared = -ndtri(ndtr(-CLEAR_Z) / max(slices - 1, 1))
+    return np.array([CLEAR_Z, *[shared] * (slices - 1)])
+
+
+def first_true(conditions: dict[str, Flags | bool]) -> pl.Series:
+    """For each slice, the name of the first condition that it meets."""
+    met = np.stack(np.broadcast_arrays(*conditions.values())).argmax(axis=0)
+    return pl.Series([str(name) for name in conditions]).gather(met)

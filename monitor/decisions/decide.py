@@ -1,0 +1,143 @@
+"""Run the decision analysis on one model's history."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from calibrant.monitor.decisions import advice, tables
+from calibrant.monitor.decisions.capacity import review_bands
+from calibrant.monitor.decisions.coverage import coverage_by_score
+from calibrant.monitor.decisions.cutoff import choose, find_options
+from calibrant.monitor.decisions.decision import Decision, Question
+from calibrant.monitor.decisions.optimum import common_shock
+from calibrant.monitor.decisions.recalibration import Recalibration, recalibrate
+from calibrant.monitor.decisions.service import service_table
+from calibrant.monitor.decisions.tally import open_book
+from calibrant.monitor.decisions.window import Window, choose_window
+from calibrant.monitor.history import History
+from calibrant.monitor.incident import Incident
+from calibrant.monitor.summary import SLICE, Summary
+
+TONIGHT = Question()
+
+
+def decide(
+    history: History,
+    drift_began: date | None = None,
+    blocked: str | None = None,
+    standing: Sequence[Incident] = (),
+    question: Question = TONIGHT,
+) -> Decision:
+    """Analyse the recent mature days, or those since `drift_began`, or those that the `question` names.
+
+    `blocked` says why no advice may be given. `standing` are last night's open incidents: advice that one of
+    them gave takes less evidence to keep than it took to give, and is kept while nothing can be judged.
+    """
+    asked = question.first or question.last
+    standing = [past for past in standing if past.cause == _cause(history) and not (past.closed or asked)]
+    window = choose_window(history, drift_began, question.first, question.last)
+    if window is None:
+        which = "None of the days asked for is" if asked else "No day is yet"
+        return Decision(advice=f"{which} mature and has outcomes.", incidents=tuple(standing))
+    summary = history.select("mature", first=window.first, last=window.last)
+    if history.model.kind == "numeric":
+        decision = _for_amounts(history, summary, window)
+    else:
+        decision = _for_probabilities(history, summary, window, standing, question.at)
+    return replace(_withheld(decision, blocked), incidents=tuple(standing)) if blocked else decision
+
+
+def _for_amounts(history: History, summary: Summary, window: Window) -> Decision:
+    model = history.model
+    if model.costs.short is None and model.quantile is None:
+        return Decision(
+            advice="Set `costs.short` and `costs.long` for advice on the forecast.", window=window
+        )
+    service = service_table(summary.detail, model, window)
+    if service.is_empty() or service["adjustment"][0] is None:
+        return Decision(advice=f"The weights or the costs add up to 0 over {window}.", window=window)
+    return Decision(
+        advice=advice.service_advice(service, model.costs, window), window=window, service=service
+    )
+
+
+def _for_probabilities(
+    history: History, summary: Summary, window: Window, standing: list[Incident], at: tuple[float, ...]
+) -> Decision:
+    costs = history.model.costs
+    book = open_book(summary.bins, history.model, window)
+    shock = common_shock(summary.bins, book)
+    coverage, unobserved = coverage_by_score(book, costs.current_cutoff)
+    advised = {(past.segment, past.value) for past in standing}
+    is_standing = np.array([key in advised for key in book.slices.iter_rows()])
+
+    options = find_options(book, costs, unobserved, is_standing[0])
+    choice = choose(book, costs, options, shock, is_standing)
+    cutoffs = tables.cutoffs_table(book, costs, options, choice, unobserved, shock)
+    bands = review_bands(book, costs, costs.capacity, unobserved) if costs.capacity else None
+    text = advice.cutoff_advice(cutoffs, costs, window)
+    return Decision(
+        advice=text,
+        window=window,
+        incidents=_incidents(history, cutoffs.with_columns(standing=is_standing), text, window),
+        cutoffs=cutoffs,
+        points=tables.points_table(book, cutoffs, choice.chosen, at),
+        curve=tables.curve_table(book, options, unobserved) if book.prices else None,
+        sensitivity=tables.sensitivity_table(book, options) if book.prices else None,
+        coverage=coverage,
+        coverage_advice=advice.coverage_advice(coverage),
+        capacity=bands,
+        capacity_advice=None if bands is None else advice.capacity_advice(bands, costs),
+        recalibration=recalibrate(summary, history.model, window),
+    )
+
+
+def _cause(history: History) -> str:
+    """Advice about one cutoff is over once another is in use."""
+    return f"cutoff at {history.model.costs.current_cutoff}"
+
+
+def _incidents(history: History, cutoffs: pl.DataFrame, text: str, window: Window) -> tuple[Incident, ...]:
+    """One at most, since slices overlap: all rows, or else the slice already named, or else the dearest."""
+    precedence = [pl.col("segment").is_null(), "standing", "saving"]
+    changes = cutoffs.filter("change").sort(precedence, descending=True, nulls_last=True)
+    return tuple(
+        Incident(
+            model=history.name,
+            kind="cutoff",
+            cause=_cause(history),
+            **{key: row[key] for key in SLICE},
+            opened=history.as_of,
+            message=advice.slice_advice(row, history.model.costs, window) if row["segment"] else text,
+        )
+        for row in changes.head(1).to_dicts()
+    )
+
+
+def _withheld(decision: Decision, blocked: str) -> Decision:
+    """Keep what was counted, and drop all that was concluded from it."""
+    concluded = pl.selectors.matches(
+        "^(corrected|empirical|recommended|candidate|near|binds|adjustment)|saving"
+    )
+
+    def blank(table: pl.DataFrame | None) -> pl.DataFrame | None:
+        if table is None:
+            return None
+        return table.with_columns(
+            pl.when(False).then(concluded).name.keep(), change=False, reason=pl.lit(blocked)
+        )
+
+    text = f"No advice can be given. {blocked}"
+    return Decision(
+        advice=text,
+        window=decision.window,
+        cutoffs=blank(decision.cutoffs),
+        service=blank(decision.service),
+        points=None if decision.points is None else decision.points.filter(pl.col("label") != "recommended"),
+        coverage=decision.coverage,
+        coverage_advice=decision.coverage_advice,
+        recalibration=decision.recalibration and Recalibration(text),
+    )

@@ -1,0 +1,126 @@
+"""Where the cheapest cutoff lies, and how sure we can be that another one is wrong.
+
+Both questions are about one figure: the log of what missing the events near a score would cost, over what
+flagging the non-events there would cost. It crosses zero at the best cutoff.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, stdtrit, xlogy
+
+from calibrant.monitor.decisions.correction import log_odds
+from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, Tally, share
+from calibrant.monitor.metrics.fits import fit_logistic
+from calibrant.monitor.summary import SLICE
+
+# Half the width, in log-odds, of the scores a local fit uses. Wider is steadier, but assumes more.
+REACH = 1.25
+# The empirical optimum replaces the fitted one when it is cheaper by this many standard errors.
+MISFIT_Z = 2.0
+SHOCK_BLOCKS = 12
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """`corrected` is the score at which the fit breaks even, or NaN. The others are columns of the book."""
+
+    empirical: Indices
+    corrected: Floats
+    best: Indices
+
+
+def find_optimum(tally: Tally, scores: Floats) -> Optimum:
+    """A logistic fit around the empirical optimum steadies it, unless the rows contradict the fit."""
+    empirical = tally.cost.argmin(axis=1)
+    centre = log_odds(scores[empirical])
+    balance, slope, _ = _local_fit(tally, scores, centre)
+    shift = -share(balance, slope)
+    corrected = expit(centre + np.where(np.abs(shift) <= REACH, shift, np.nan))
+    fitted = np.where(np.isnan(corrected), empirical, np.searchsorted(scores[:-1], corrected))
+    misfit = _band_z(tally, fitted, empirical, 0.0) > MISFIT_Z
+    return Optimum(empirical, corrected, np.where(misfit, empirical, fitted))
+
+
+def evidence(book: Book, start: Indices, end: Indices, shock: Floats) -> Floats:
+    """How strongly, as a z score, the rows say that the cutoff should move from `start` towards `end`.
+
+    The fit at `start` sees small errors best. The rows in between see a cutoff that is far from the scores,
+    and distortions that are not smooth.
+    """
+    balance, _, variance = _local_fit(book.whole, book.scores, log_odds(book.edges[start]))
+    local = np.sign(start - end) * balance / np.sqrt(variance + shock)
+    return np.asarray(np.fmax(local, _band_z(book.whole, start, end, shock)))
+
+
+def saving_error(tally: Tally, start: Indices, end: Indices, shock: Floats) -> Floats:
+    """The standard error of a saving. It allows for one more event than was seen, as there may be none."""
+    band = _between(tally, start, end)
+    spread = (tally.miss_sq + tally.alarm_sq).sum(axis=1, where=band)
+    one_more = np.nan_to_num(_unit(tally.miss, tally.miss_sq, band)) * (spread > 0)
+    error: Floats = np.sqrt(spread + one_more**2 + shock * tally.miss.sum(axis=1, where=band) ** 2)
+    return error
+
+
+def common_shock(bins: pl.LazyFrame, book: Book) -> Floats:
+    """The variance that good and bad spells add to each slice's log-odds over the window.
+
+    Rows of one day share its luck, so blocks of days differ by more than independent rows would.
+    """
+    daily = bins.filter(pl.col("outcome").is_not_null()).group_by(*SLICE, "day")
+    daily_sums = daily.agg(pl.sum("n", "sum_p", "sum_p2"), events=(pl.col("n") * pl.col("outcome")).sum())
+    block = (pl.col("day").rank("dense") - 1) * SHOCK_BLOCKS // pl.col("day").n_unique()
+    blocks = daily_sums.with_columns(block=block).group_by(*SLICE, "block").agg(pl.exclude("day").sum())
+    events, expected = pl.col("events"), pl.col("sum_p")
+    rate = events.sum() / pl.col("n").sum()
+    noise = (expected - pl.col("sum_p2")) / (expected - pl.col("sum_p2")).sum() * events.sum() * (1 - rate)
+    residual = events - expected * events.sum() / expected.sum()
+    excess = (residual**2).sum() * pl.len() / (pl.len() - 1) - noise.sum()
+    found = blocks.group_by(SLICE).agg(shock=excess / noise.sum() ** 2, blocks=pl.len()).collect()
+    found = book.slices.join(found, on=SLICE, how="left", nulls_equal=True, maintain_order="left")
+    shock = np.nan_to_num(found["shock"].to_numpy(), posinf=0).clip(0)
+    # A variance from a few blocks is itself uncertain: widen it as Student's t would.
+    freedom = (found["blocks"].fill_null(1) - 1).clip(4).to_numpy()
+    widened: Floats = shock * (stdtrit(freedom, 0.995) / stdtrit(np.inf, 0.995)) ** 2
+    return widened
+
+
+def _between(tally: Tally, start: Indices, end: Indices) -> Flags:
+    columns = np.arange(tally.rows.shape[1])
+    return np.asarray((columns >= start[:, None]) != (columns >= end[:, None]))
+
+
+def _unit(amounts: Floats, squares: Floats, chosen: Flags) -> Floats:
+    """The typical cost of a chosen case. Costs divided by it are counts with the right sampling noise."""
+    usual = share(squares[0].sum(), amounts[0].sum())
+    return share(squares.sum(axis=1, where=chosen) + usual**2, amounts.sum(axis=1, where=chosen) + usual)
+
+
+def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Floats, Floats]:
+    """The log cost ratio at each slice's centre, its slope and its variance. NaN where there is no fit."""
+    offsets = log_odds(scores) - centre[:, None]
+    amounts = np.stack([tally.alarm, tally.miss], axis=1)
+    near = (np.abs(offsets) <= REACH)[:, None] & (amounts > 0)
+    row, outcome, column = near.nonzero()
+    fitted, group = np.unique(row, return_inverse=True)
+    found = np.full((3, len(centre)), np.nan)
+    if len(fitted):
+        squares = np.where(outcome, tally.miss_sq[row, column], tally.alarm_sq[row, column])
+        fit = fit_logistic(offsets[row, column], outcome.astype(float), amounts[near], squares, group)
+        found[:, fitted] = fit.intercept, fit.slope, fit.covariance[:, 0, 0]
+    return found[0], found[1], found[2]
+
+
+def _band_z(tally: Tally, start: Indices, end: Indices, shock: Floats | float) -> Floats:
+    """A likelihood-ratio test that the rows between two cutoffs break even, positive when moving saves."""
+    band = _between(tally, start, end)
+    miss, alarm = _unit(tally.miss, tally.miss_sq, band), _unit(tally.alarm, tally.alarm_sq, band)
+    counts = np.stack(
+        [tally.miss.sum(axis=1, where=band) / miss, tally.alarm.sum(axis=1, where=band) / alarm]
+    )
+    even = np.stack([alarm, miss]) / (miss + alarm)
+    deviance = 2 * xlogy(counts, share(counts, even * counts.sum(axis=0))).sum(axis=0)
+    inflation = 1 + shock * counts.sum(axis=0) * even.prod(axis=0)
+    z: Floats = np.sign(tally.saving(start, end)) * np.sqrt(deviance.clip(0) / inflation)
+    return np.nan_to_num(z)

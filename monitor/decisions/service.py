@@ -1,0 +1,98 @@
+"""Numeric models: how often the forecast covers the actual, and what to add to cover the right share."""
+
+import numpy as np
+import polars as pl
+
+from calibrant.monitor.config import Model
+from calibrant.monitor.decisions.cutoff import MATERIAL, clear_z
+from calibrant.monitor.decisions.window import Window
+from calibrant.monitor.summary import SLICE
+from calibrant.monitor.summary.edges import COARSE, amount_edges
+
+SHORT, LONG, SHORTFALL = pl.col("short"), pl.col("long"), pl.col("shortfall")
+
+
+def service_table(detail: pl.LazyFrame, model: Model, window: Window) -> pl.DataFrame:
+    """With no costs the target is the model's `quantile`, and nothing is priced."""
+    cells = _shortfalls(detail, model, window)
+    earlier, later = cells.filter(~pl.col("later")), cells.filter("later")
+    totals = cells.group_by(SLICE).agg(
+        n=pl.sum("n"),
+        critical_ratio=SHORT.sum() / (SHORT + LONG).sum(),
+        service_level=pl.col("weight").filter(pl.col("error") >= 0).sum() / pl.sum("weight"),
+        effective_rows=pl.sum("weight") ** 2 / (pl.col("weight") ** 2 / pl.col("n")).sum(),
+        stakes_covered=(SHORT + LONG).filter(pl.col("error") >= 0).sum() / (SHORT + LONG).sum(),
+    )
+    checked = _priced(later, _adjustments(earlier)).select(*SLICE, later_cost="cost", later_saving="saving")
+    table = _joined(_joined(totals, _priced(cells, _adjustments(cells))), checked).sort(SLICE)
+
+    target, saving = pl.col("critical_ratio"), pl.col("saving")
+    z = (pl.col("stakes_covered") - target).abs() / (target * (1 - target) / pl.col("effective_rows")).sqrt()
+    held = pl.col("later_saving") > MATERIAL * pl.col("later_cost")
+    change = (saving > MATERIAL * pl.col("cost")) & (z >= pl.Series(clear_z(len(table)))) & held
+    money = pl.col("cost", "saving", "saving_per_day", "later_saving")
+    return (
+        table.fill_nan(None)
+        .with_columns(change=change.fill_null(False), saving_per_day=saving / window.days)
+        .select(
+            *SLICE,
+            "n",
+            "critical_ratio",
+            "service_level",
+            "adjustment",
+            "change",
+            pl.when(model.costs.short is not None).then(money).name.keep(),
+        )
+    )
+
+
+def _shortfalls(detail: pl.LazyFrame, model: Model, window: Window) -> pl.DataFrame:
+    """Cells of actual minus forecast, with the cost per unit of being short and long in each."""
+    weight, costs, quantile = pl.col("weight"), model.costs, model.quantile or 0.5
+    short, long = weight * (costs.short or quantile), weight * (costs.long or 1 - quantile)
+    if costs.per_row:
+        short, long = pl.col("short_cost"), pl.col("long_cost")
+    gap = pl.col("mean_outcome") - pl.col("mean_prediction")
+    return (
+        detail.filter(weight > 0)
+        .group_by(*SLICE, "error", later=window.is_later)
+        .agg(
+            pl.sum("n", "weight"),
+            short=short.sum(),
+            long=long.sum(),
+            shortfall=(gap * weight).sum() / weight.sum(),
+            least=gap.min(),
+            most=gap.max(),
+        )
+        .collect()
+    )
+
+
+def _adjustments(cells: pl.DataFrame) -> pl.DataFrame:
+    """The shortfall at the critical ratio. Rows are taken to be spread evenly over a rounded error's step."""
+    steps = amount_edges(COARSE)
+    widths = pl.DataFrame({"error": steps, "width": np.gradient(steps.to_numpy())})
+    stakes = pl.col("stakes")
+    pooled = cells.group_by(*SLICE, "error").agg(
+        SHORT.sum(),
+        stakes=(SHORT + LONG).sum(),
+        shortfall=(SHORTFALL * pl.col("weight")).sum() / pl.sum("weight"),
+        varies=pl.max("most") - pl.min("least") > 1e-6 * pl.col("error").first().abs(),
+    )
+    inside = (SHORT.sum() - stakes.cum_sum() + stakes) / stakes
+    estimate = SHORTFALL + (inside - 0.5) * pl.col("width") * pl.col("varies")
+    ordered = pooled.join(widths, on="error").filter(stakes > 0).sort("error", descending=True)
+    return ordered.group_by(SLICE).agg(adjustment=estimate.filter(inside <= 1 + 1e-9).first())
+
+
+def _priced(cells: pl.DataFrame, adjustments: pl.DataFrame) -> pl.DataFrame:
+    def cost(gap: pl.Expr) -> pl.Expr:
+        return (SHORT * gap.clip(0) + LONG * (-gap).clip(0)).sum()
+
+    saving = cost(SHORTFALL) - cost(SHORTFALL - pl.col("adjustment"))
+    adjusted = _joined(cells, adjustments).drop_nulls("adjustment")
+    return adjusted.group_by(SLICE).agg(pl.first("adjustment"), cost=cost(SHORTFALL), saving=saving)
+
+
+def _joined(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+    return left.join(right, on=SLICE, how="left", nulls_equal=True)
