@@ -1,0 +1,129 @@
+"""Reduce a history to the small arrays of counts that the alarm works on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from calibrant.monitor.drift.tally import Floats, Ints, sum_by
+from calibrant.monitor.history import History
+from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
+
+LOGIT_STEP = 0.5
+LARGE_SHARE = 0.2  # of the reference's errors count as large
+GROUP_ROWS, MAX_GROUPS = 100, 60  # of predicted amounts that share a threshold for large
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Cells of one `step` (a day with rows), `slice` and `bin` of the prediction.
+
+    `days` counts each step from 1970. `columns` numbers each slice's segment column; slice 0 is all rows, in
+    column 0. `events` and `claimed` have a row for each measure: how many rows met it, and how many should
+    have before anything is learned. Numeric models add the sums of `errors` and of their squares, and `ties`.
+    """
+
+    days: Ints
+    columns: Ints
+    step: Ints
+    slice: Ints
+    bin: Ints
+    n: Floats
+    events: Floats
+    claimed: Floats
+    errors: Floats | None = None
+    ties: Floats | None = None
+
+    def per_day(self, values: Floats) -> Floats:
+        """Cells added up by step and slice."""
+        return sum_by(self.step * len(self.columns) + self.slice, values, len(self.days), len(self.columns))
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Counts, with the `segment` and `value` of each slice."""
+
+    counts: Counts
+    slices: pl.DataFrame
+
+
+def mature_counts(history: History, skip: Collection[date]) -> Labelled | None:
+    """Mature days from the start of the reference on. None when there are none."""
+    first, last = history.reference or (None, None)
+    summary = history.mature(first).filter(~pl.col("day").is_in(list(skip)))
+    if summary.kind == "probability":
+        return score_counts(summary.bins)
+    return _error_counts(summary, last or date.max, history.model.quantile)
+
+
+def score_counts(bins: pl.LazyFrame) -> Labelled | None:
+    score = pl.col("bin").clip(1e-6, 1 - 1e-6)
+    cells = bins.group_by("day", *SLICE, group=((score / (1 - score)).log() / LOGIT_STEP).floor()).agg(
+        pl.col("n", "sum_p").sum(), events=(pl.col("n") * pl.col("outcome")).sum()
+    )
+    return _as_arrays(cells.collect(), events=["events"], claimed=["sum_p"])
+
+
+def _error_counts(summary: Summary, reference_end: date, quantile: float | None) -> Labelled | None:
+    """Errors become two kinds of event that no outlier can sway: above the forecast, and a large miss."""
+    n, error = pl.col("n"), pl.col("error")
+    # The pinball loss; at one half it ranks errors by their size.
+    loss = pl.max_horizontal(-(quantile or 0.5) * error, (1 - (quantile or 0.5)) * error)
+    reference = summary.detail.filter(ALL_ROWS, pl.col("day") <= reference_end)
+    groups = _amount_groups(reference.group_by("bin", loss=loss).agg(n.sum()).collect())
+    if groups.is_empty():
+        return None
+    group = pl.lit(groups["bin"].slice(1)).search_sorted(pl.col("bin"), side="right")
+    # The means are exact where `error` is rounded, but a cell without weight has none.
+    short = pl.when(pl.col("weight") > 0).then(pl.col("mean_outcome") - pl.col("mean_prediction"))
+    rows = summary.detail.with_columns(group=group, short=short.otherwise(-error))
+    cells = rows.group_by("day", *SLICE, "group").agg(
+        n.sum(),
+        above=(n * (error < 0)).sum(),
+        large=(n * (loss > pl.lit(groups["loss"]).gather(pl.col("group")))).sum(),
+        ties=(n * (error == 0)).sum(),
+        sum_short=(n * pl.col("short")).sum(),
+        sq_short=(n * pl.col("short") ** 2).sum(),
+    )
+    table = cells.with_columns(due=n * (1 - (quantile or 0.5)), usual=n * LARGE_SHARE).collect()
+    found = _as_arrays(table, events=["above", "large"], claimed=["due", "usual"])
+    assert found, "the reference's rows are among these"
+    if quantile:
+        return replace(found, counts=replace(found.counts, ties=_floats(table, ["ties"])[0]))
+    return replace(found, counts=replace(found.counts, errors=_floats(table, ["sum_short", "sq_short"])))
+
+
+def _amount_groups(losses: pl.DataFrame) -> pl.DataFrame:
+    """Runs of bins: the first `bin` of each, and the `loss` above which an error there is large."""
+    n = pl.col("n")
+    size = pl.max_horizontal(GROUP_ROWS, n.sum() // MAX_GROUPS)
+    last_group = pl.max_horizontal(n.sum() // size - 1, 0)
+    bins = losses.group_by("bin").agg(n.sum()).sort("bin")
+    bins = bins.select("bin", group=((n.cum_sum() - n // 2) // size).clip(upper_bound=last_group))
+    usual = pl.col("loss").filter(n.cum_sum() >= (1 - LARGE_SHARE) * n.sum()).first()
+    return losses.join(bins, on="bin").sort("loss").group_by("group").agg(pl.min("bin"), usual).sort("bin")
+
+
+def _floats(table: pl.DataFrame, names: list[str]) -> Floats:
+    return np.stack([table[name].cast(pl.Float64).to_numpy() for name in names])
+
+
+def _as_arrays(cells: pl.DataFrame, events: list[str], claimed: list[str]) -> Labelled | None:
+    if cells.is_empty():
+        return None
+    slices = cells.select(SLICE).unique().sort(SLICE).with_row_index("slice")
+    placed = cells.join(slices, on=SLICE, nulls_equal=True, maintain_order="left")
+    days = cells["day"].unique().sort().cast(pl.Int64).to_numpy()
+    counts = Counts(
+        days=days,
+        columns=slices["segment"].rle_id().cast(pl.Int64).to_numpy(),
+        step=np.searchsorted(days, cells["day"].cast(pl.Int64).to_numpy()),
+        slice=placed["slice"].cast(pl.Int64).to_numpy(),
+        bin=(cells["group"] - cells["group"].min()).cast(pl.Int64).to_numpy(),
+        n=_floats(cells, ["n"])[0],
+        events=_floats(cells, events),
+        claimed=_floats(cells, claimed),
+    )
+    return Labelled(counts, slices.drop("slice"))

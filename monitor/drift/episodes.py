@@ -1,0 +1,143 @@
+"""Turn alarms into episodes: one for each cause, decided on the day it opens from what was known by then."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.monitor.drift.evidence import Evidence, Reading
+from calibrant.monitor.drift.tally import Flags, Floats, Ints, ratio, signed_root
+
+SLICE_PENALTY = 2.0  # how much better than all rows a slice must fit to be named instead
+RECOVERY = 6.0  # the log likelihood ratio at which a change is taken to be over
+QUIET_DAYS = 7
+GONE_DAYS = 365
+CROWD = 3  # past this many at once, changes that began together are taken to have one cause
+
+
+@dataclass(frozen=True)
+class Episode:
+    """In steps. `ended` is the last one affected so far, and `echoes` the other checks that it explains."""
+
+    check: int
+    started: int
+    opened: int
+    ended: int
+    closed: int | None
+    echoes: tuple[int, ...] = ()
+
+
+def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode]:
+    windows = np.stack(evidence.alarms())
+    reading = evidence.over(*windows)
+    over = np.flatnonzero(reading.strength > 1)
+    over = over[np.argsort(windows[1, over], kind="stable")]
+    windows, reading = windows[:, over], Reading(*(values[over] for values in reading))
+    first, last, check = windows
+    strength = reading.strength.copy()
+    episodes: list[Episode] = []
+    while (alive := strength > 1).any():
+        step = int(last[alive.argmax()])
+        today = alive & (last == step)
+        start = int(first[today][strength[today].argmax()])
+        current = sum(episode.ended >= start for episode in episodes)
+        root = _root(evidence, start, step, check[today], rivals=not current)
+        if root is None:
+            strength[today] = 0
+            continue
+        started = _onset(evidence, root, step, episodes)
+        ended, closed = _end(evidence, root, started, step, days)
+        # What the root explains is taken off the alarms that overlap it, and its own repeats are dropped.
+        near = np.flatnonzero(alive & (first <= (len(days) if closed is None else closed)))
+        change = reading.change[near]
+        explained = np.minimum(
+            np.inf if current + 1 >= CROWD else _reach(evidence, root, windows[:, near], change, columns),
+            _continuity(evidence, root, started, windows[:, near], change),
+        )
+        strength[near] -= reading.strength[near] * explained / np.abs(change)
+        sign = np.sign(evidence.over(started, step, root).change)
+        repeats = (np.sign(change) == sign) | (last[near] <= (len(days) if closed is None else closed))
+        strength[near[(check[near] == root) & repeats]] = 0
+        echoes = check[near[(strength[near] <= 1) & (np.sign(change) == sign) & (last[near] <= ended)]]
+        episodes.append(Episode(root, started, step, ended, closed, tuple(np.unique(echoes).tolist())))
+    return episodes
+
+
+def recovery(score: Floats, information: Floats, days: Ints, opened: int) -> tuple[Ints, Flags]:
+    """For each step since a change began: the last one that looked changed, and whether it is over by now.
+
+    A running likelihood ratio sets "back to normal" against "still as large as it has been so far".
+    """
+    size = ratio(np.cumsum(score), np.cumsum(information))
+    size = np.concatenate([[0], size[:-1]])
+    steps = np.arange(len(score))
+    normal = np.cumsum((size * size * information / 2 - size * score) * (steps > opened))
+    lowest = np.minimum.accumulate(normal)
+    ended = np.maximum.accumulate(steps * (normal == lowest))
+    return ended, (normal - lowest > RECOVERY) & (days - days[ended] >= QUIET_DAYS)
+
+
+def _root(evidence: Evidence, first: int, last: int, alarming: Ints, rivals: bool) -> int | None:
+    """The check whose change best fits the window. None while a better one is still short of its limit."""
+    checks = np.arange(len(evidence.ready))
+    reading = evidence.over(first, last, checks)
+    overall = checks - checks % evidence.slices
+    own = evidence.own[:, last + 1] - evidence.own[:, first]
+    gap, weight, _, skew = own[:, overall] - own
+    doubt = np.maximum(reading.error[overall] ** 2 + ratio(1, weight) - ratio(1, own[1, overall]), 1e-12)
+    rest = signed_root(ratio(gap, weight), ratio(skew, weight)) ** 2 / doubt
+    # A slice that drifts explains the change in all rows as well, but for what the rest of them show.
+    is_level = checks // evidence.slices % 2 == 0
+    fit = reading.fit + (checks != overall) * (is_level * (reading.fit[overall] - rest) - SLICE_PENALTY)
+    is_alarming = np.isin(checks, alarming)
+    is_rival = rivals & (reading.strength > 0.5) & (evidence.ready <= first)
+    best = int(np.where(is_alarming | is_rival, fit, -np.inf).argmax())
+    return best if is_alarming[best] else None
+
+
+def _onset(evidence: Evidence, check: int, opened: int, earlier: list[Episode]) -> int:
+    after = [episode.ended + 1 for episode in earlier if episode.check == check]
+    starts = np.arange(min(max([evidence.ready[check], *after]), opened), opened + 1)
+    reading = evidence.over(starts, opened, check)
+    return int(starts[np.where(reading.strength > 0, reading.fit, 0).argmax()])
+
+
+def _end(evidence: Evidence, check: int, started: int, opened: int, days: Ints) -> tuple[int, int | None]:
+    score, information = np.diff(evidence.through[:2, started:, check])
+    score[0], information[0] = evidence.through[:2, started + 1, check] - evidence.before[:2, started, check]
+    steps = np.arange(started, len(days))
+    ended, is_over = recovery(score, information, days[started:], opened - started)
+    # A change that has only shrunk is not over.
+    since = evidence.over(np.minimum(started + ended + 1, steps), steps, check)
+    is_over &= (since.strength < 0.5) | (since.change * evidence.over(started, opened, check).change < 0)
+    seen = np.maximum.accumulate(np.where(information > 0, steps, started))
+    is_over |= (days[steps] - days[seen] > GONE_DAYS) & (steps > opened)
+    if not is_over.any():
+        return len(days) - 1, None
+    closed = int(is_over.argmax())
+    return max(min(started + int(ended[closed]), int(seen[closed])), opened), started + closed
+
+
+def _reach(evidence: Evidence, root: int, windows: Ints, change: Floats, columns: Ints) -> Floats:
+    """The most that the root's change could move each other check: in full, if it holds all of its rows."""
+    first, last, check = windows
+    ours, theirs = root % evidence.slices, check % evidence.slices
+    cause = evidence.over(first, last, root)
+    size = np.abs(cause.change) + cause.error
+    weight = evidence.own[1, last + 1, root] - evidence.own[1, first, root]
+    if ours:
+        other = evidence.through[3, last + 1, check] - evidence.through[3, first, check]
+        size = np.minimum(size, np.expm1(np.minimum(size, 10)) * ratio(weight, other))
+    # Values of one column share no rows: one that rises can only make the others seem to fall.
+    is_level = root // evidence.slices % 2 == 0
+    mirrors = is_level & (check - theirs == root - ours) & (change * cause.change < 0)
+    return np.select([theirs == ours, (columns[theirs] == columns[ours]) & ~mirrors], [np.inf, 0], size)
+
+
+def _continuity(evidence: Evidence, root: int, started: int, windows: Ints, change: Floats) -> Floats:
+    """How much of each change may have been there since the root began, allowing for the root's growth."""
+    first, last, check = windows
+    until = np.maximum(first - 1, started)
+    earlier = evidence.over(started, until, check)
+    then, now = (np.abs(evidence.over(a, b, root).change) for a, b in ((started, until), (first, last)))
+    carried = np.maximum(np.sign(change) * earlier.change + 2 * earlier.error, 0)
+    return np.where(first > started, carried * np.maximum(ratio(now, then), 1), np.inf)

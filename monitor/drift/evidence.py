@@ -1,0 +1,124 @@
+"""The evidence of change in any check over any run of days, and the limit that it must pass."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from calibrant.monitor.drift.baseline import RIDGE, Baseline
+from calibrant.monitor.drift.noise import Noise, learn_noise, read_news
+from calibrant.monitor.drift.tally import (
+    TINY,
+    Floats,
+    Ints,
+    log_odds,
+    material,
+    nearer_zero,
+    normal_score,
+    ratio,
+    running,
+    signed_root,
+)
+
+WINDOWS = (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377)  # in days with rows, so they count batches too
+
+# Shares of the false alarms: level and slope of all rows, then of the slices together.
+# The rest is kept for miscalibration and early warnings.
+SHARES = np.array([[0.5, 0.1], [0.24, 0.06]])
+LOOKS = 5.0  # a day's windows, in both directions, alarm about as often as this many separate tests
+LONGEST_WAIT = 31
+
+
+class Reading(NamedTuple):
+    change: Floats  # in log odds
+    error: Floats  # its standard error
+    fit: Floats  # how much better a change fits than none, as a chi-square
+    z: Floats  # signed, and normal when nothing has changed
+    strength: Floats  # of a change beyond the tolerance, as a share of the limit
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Running sums by step and check, from which any window is read by subtraction.
+
+    Checks are numbered by measure, then level or slope, then slice. A check's windows start at `ready`.
+    """
+
+    slices: int
+    ready: Ints
+    tolerance: float
+    limit: Floats
+    noise: Noise
+    known: Floats  # the information in each check's reference
+    before: Floats  # score, information, gap, weight and skew before a window's first step
+    through: Floats  # the same through a window's last step
+    own: Floats  # gap, weight, variance and skew of each check's slice by itself
+
+    def over(self, first: Any, last: Any, check: Any) -> Reading:
+        first, last, check = np.broadcast_arrays(first, last, check)
+        score, information, gap, weight, skew = (
+            self.through[:, last + 1, check] - self.before[:, first, check]
+        )
+        information = np.maximum(information, TINY)
+        skew, sampling = ratio(skew, weight), np.minimum(ratio(information, weight), 1)
+        excess = ratio(gap, weight)
+        change = log_odds(excess, skew)
+        error = np.sqrt(1 / information + 1 / self.known[check])
+        # Events come whole, so half of one is given away.
+        shift, lean = nearer_zero(score, sampling / 2) / information, skew * sampling**2
+        root = signed_root(shift, lean)
+        moved = np.minimum(np.abs(root), np.abs(log_odds(shift, lean)))
+        t = np.sign(root) / np.sqrt(
+            1 / (root**2 * information + TINY) + 1 / (moved**2 * self.known[check] + TINY)
+        )
+        z = normal_score(t, self.noise.freedom[check] / np.maximum(1 - sampling, 1e-3) ** 2)
+        strength = material(z, change, self.tolerance) / self.limit[last, check]
+        return Reading(change, error, (signed_root(excess, skew) / error) ** 2, z, strength)
+
+    def alarms(self) -> tuple[Ints, Ints, Ints]:
+        """First step, last step and check of every window that could be over its limit."""
+        found, steps = [np.zeros((3, 0), int)], len(self.limit)
+        start = int(self.ready.min())
+        for length in (length for length in WINDOWS if start + length <= steps):
+            score, information = (
+                self.through[:2, start + length :] - self.before[:2, start : steps - length + 1]
+            )
+            # No correction in `over` more than doubles this chi-square.
+            first, check = np.nonzero(2 * score * score > information * self.limit[start + length - 1 :] ** 2)
+            found.append(np.stack([first + start, first + start + length - 1, check]))
+        windows = np.hstack(found)
+        first, last, check = windows[:, windows[0] >= self.ready[windows[2]]]
+        return first, last, check
+
+
+def gather_evidence(
+    baselines: list[Baseline], days: Ints, ready: Ints, false_alarms: float, tolerance: float
+) -> Evidence:
+    checks = np.concatenate([baseline.checks for baseline in baselines], axis=-1)
+    limit = np.tile(_limits(days, ready, false_alarms / len(baselines)), len(baselines))
+    slices, ready = len(ready), np.tile(ready, 2 * len(baselines))
+    reference = np.arange(len(days))[:, None] < ready
+    noise = learn_noise(checks, reference, days)
+    news = read_news(checks, reference, noise)
+    gap = checks[0] - noise.usual * checks[1]
+    through = running(np.stack([news.score, news.information, gap, checks[1], checks[3]]), axis=1)
+    before = through[:, :-1].copy()
+    before[0] += news.score - news.first_score
+    before[1] += news.information - news.first_information
+    known = (news.information * reference).sum(axis=0) + RIDGE
+    own = running(np.concatenate([baseline.own for baseline in baselines for _ in range(2)], axis=-1), axis=1)
+    return Evidence(slices, ready, tolerance, limit, noise, known, before, through, own)
+
+
+def _limits(days: Ints, ready: Ints, false_alarms: float) -> Floats:
+    """By step and check. The budget is spent by the calendar, so a monthly batch gets a month's worth."""
+    steps = np.arange(len(days))
+    earlier = np.maximum(steps - 12, 0)
+    wait = np.clip(ratio(days - days[earlier], steps - earlier), 1, LONGEST_WAIT)
+    chance = (false_alarms * wait / 365 / LOOKS)[:, None]
+    watched = np.maximum(np.searchsorted(np.sort(ready[1:]), steps, side="right"), 1)[:, None]
+    overall, each = (-ndtri(np.minimum(p, 0.05)) for p in (chance * SHARES[0], chance * SHARES[1] / watched))
+    limits = np.repeat(each, len(ready), axis=1)
+    limits[:, :: len(ready)] = overall
+    return np.asarray(limits)

@@ -1,0 +1,112 @@
+"""How much each check moves from day to day with nothing wrong, and what is new in each day given that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.monitor.drift.baseline import RIDGE
+from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, log_odds, normal_score, ratio
+
+SHOCK_FREEDOM = 4.0  # shocks are read as if from Student's t, so that no single wild day can alarm
+MAX_PERSISTENCE = 0.9
+WEEKDAY_BAR = 20.0  # a chi-square on six degrees of freedom passes this by chance 3 times in 1,000
+
+
+@dataclass(frozen=True)
+class Noise:
+    """By check: the variance of a day's `shock` in log odds, its `persistence`, and the degrees of `freedom`
+    behind them. By step and check: the `usual` excess, which is no change."""
+
+    shock: Floats
+    persistence: Floats
+    freedom: Floats
+    usual: Floats
+
+
+@dataclass(frozen=True)
+class News:
+    """By step and check: what the day adds to the `score` for a change that was already under way, and to its
+    `information`. The `first_` pair is for a change that begins that day, which nothing foretold."""
+
+    score: Floats
+    information: Floats
+    first_score: Floats
+    first_information: Floats
+
+
+def learn_noise(checks: Tally, reference: Flags, days: Ints) -> Noise:
+    weight = checks[1] * reference
+    excess = ratio(checks[0], checks[1])
+    usual = np.broadcast_to(_centre(excess, weight), excess.shape)
+    usual = usual + _weekday_effect(excess - usual, weight, days % 7)
+    shock, _ = _moments(excess - usual, weight)
+    level = _on_shock_scale(excess - usual, checks, shock)
+    shock, persistence = _moments(level - _centre(level, weight), weight)
+    freedom = np.maximum(((weight > 0).sum(axis=0) - 1) * (1 - persistence) / (1 + persistence), 3)
+    return Noise(shock, persistence, freedom, usual)
+
+
+def read_news(checks: Tally, reference: Flags, noise: Noise) -> News:
+    """Take out what yesterday's shock foretold, and tame the wild days."""
+    weight = checks[1]
+    level = _on_shock_scale(ratio(checks[0], weight) - noise.usual, checks, noise.shock)
+    level -= _centre(level, reference * weight / (1 + noise.shock * weight))
+    surprise, response, doubt = _filter(level, weight, noise)
+    precision = weight / (1 + doubt * weight)
+    raw = surprise * np.sqrt(precision)
+    tamed = normal_score(raw, SHOCK_FREEDOM / np.maximum(doubt * precision, 1e-3) ** 2)
+    # Taming narrows the spread, by as much as it did in the reference.
+    narrowing = ((tamed * tamed * reference).sum(axis=0) + 1) / ((raw * raw * reference).sum(axis=0) + 1)
+    score, information = tamed * np.sqrt(precision) / narrowing, precision / narrowing
+    return News(response * score, response * response * information, score, information)
+
+
+def _centre(excess: Floats, weight: Floats) -> Floats:
+    return np.asarray((excess * weight).sum(axis=0) / (weight.sum(axis=0) + RIDGE))
+
+
+def _weekday_effect(excess: Floats, weight: Floats, weekdays: Ints) -> Floats:
+    """Zero unless the reference shows a weekly rhythm beyond doubt."""
+    on = np.eye(7)[weekdays]
+    totals = on.T @ weight
+    means = ratio(on.T @ (excess * weight), totals)
+    between = (means * means * totals).sum(axis=0)
+    spare = (weight > 0).sum(axis=0) - 7
+    within = ratio((excess * excess * weight).sum(axis=0) - between, spare)
+    return np.asarray(on @ means * ((spare >= 14) & (between > WEEKDAY_BAR * np.maximum(within, 1))))
+
+
+def _moments(excess: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The variance beyond sampling, and its correlation with the day before. No large day may dominate."""
+    days = np.maximum((weight > 0).sum(axis=0), 2)
+    typical = weight.sum(axis=0) / days
+    say = ratio(weight, weight + typical)
+    moved = say * excess
+    spread = (moved * moved).sum(axis=0) * days / (days - 1) - ratio(say * say, weight).sum(axis=0)
+    shock = np.maximum(ratio(spread, (say * say).sum(axis=0)), 0)
+    together = ratio((moved[1:] * moved[:-1]).sum(axis=0), (say[1:] * say[:-1]).sum(axis=0))
+    persistence = ratio(together, np.maximum(shock, ratio(0.5, typical)))
+    # A correlation measured about its own mean comes out low.
+    return shock, np.clip(persistence + (1 + 3 * persistence) / days, 0, MAX_PERSISTENCE)
+
+
+def _on_shock_scale(excess: Floats, checks: Tally, shock: Floats) -> Floats:
+    """Sampling error adds to counts, but shocks add to log odds: bend the scale as far as shocks rule."""
+    share = shock * checks[1] / (1 + shock * checks[1])
+    return log_odds(excess, share * ratio(checks[3], checks[1]))
+
+
+def _filter(level: Floats, weight: Floats, noise: Noise) -> tuple[Floats, Floats, Floats]:
+    """A Kalman filter for the shock. Gives each day's surprise, how much of a lasting change would still
+    surprise, and the variance of the shock before the day was seen."""
+    rho, doubt = noise.persistence, np.empty_like(level)
+    inputs = np.stack([level, np.ones_like(level)], axis=1)
+    state, variance = np.zeros_like(inputs[0]), noise.shock
+    kept, fresh = rho * rho, noise.shock * (1 - rho * rho)
+    for step, today in enumerate(inputs):
+        doubt[step] = variance
+        today -= state
+        variance = variance / (1 + variance * weight[step])
+        state = rho * (state + variance * weight[step] * today)
+        variance = kept * variance + fresh
+    return inputs[:, 0], inputs[:, 1], doubt

@@ -1,0 +1,96 @@
+"""What the drift check found, and the figures behind it."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+import polars as pl
+
+from calibrant.monitor.incident import Incident
+from calibrant.monitor.summary import SLICE
+
+RANGE_Z = 2.576  # the normal range holds about 99 periods in 100
+
+_SLICE = dict.fromkeys(SLICE, pl.String())
+_FLOAT = pl.Float64()
+
+SLICES = pl.Schema(
+    _SLICE
+    | {
+        "status": pl.String(),  # drifting, miscalibrated, steady, learning, or too little data
+        # The slice's strongest sign of change tonight. Null while it has no baseline.
+        "evidence": _FLOAT,  # as a share of the alarm limit: 1 alarms
+        "cause": pl.String(),
+        "since": pl.Date(),
+        "size": _FLOAT,  # an odds ratio: 1 is no change
+        "detectable": _FLOAT,  # the smallest odds ratio in level that would probably have alarmed by now
+    }
+)
+
+DAILY = pl.Schema(
+    {"day": pl.Date()}
+    | _SLICE
+    | {
+        "measure": pl.String(),
+        "n": pl.Int64(),
+        "observed": pl.Int64(),
+        "expected": _FLOAT,
+        "variance": _FLOAT,  # of `observed`, from sampling alone
+        "shock": _FLOAT,  # variance of the day's log odds beyond sampling
+        "persistence": _FLOAT,  # correlation of one day's shock with the next
+    }
+)
+
+
+@dataclass(frozen=True)
+class DriftCheck:
+    """Drift, miscalibration and early-warning incidents, open and closed, oldest first.
+
+    `waiting` says why change cannot be judged yet; a gross miscalibration is raised even then.
+    `slices` is worst first. `daily` sets each mature day since the start of `reference` against the frozen
+    baseline, and `young` each young day's events so far against those due by now; `early` reads the latter
+    in a sentence. `measures` says in words what each `measure` counts, the main one first.
+    """
+
+    incidents: tuple[Incident, ...] = ()
+    waiting: str | None = None
+    reference: tuple[date, date] | None = None
+    measures: tuple[tuple[str, str], ...] = ()
+    slices: pl.DataFrame = field(default_factory=SLICES.to_frame)
+    daily: pl.DataFrame = field(default_factory=DAILY.to_frame)
+    young: pl.DataFrame = field(default_factory=DAILY.to_frame)
+    early: str | None = None
+
+    @property
+    def began(self) -> date | None:
+        """The onset of the latest drift that is still open."""
+        drifts = [i.started for i in self.incidents if i.kind == "drift" and not i.closed and i.started]
+        return max(drifts, default=None)
+
+
+def normal_range(days: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
+    """Pool rows of `DriftCheck.daily` or `.young` by a `period`, such as `pl.col("day").dt.truncate("1w")`.
+
+    Gives `n`, `observed`, `expected`, the counts `low` and `high` between which an unchanged model stays in
+    about 99 periods of 100, and `z`, which is ±2.576 at those bounds. It is for drawing: it raises no alarm.
+    """
+    steps, rho, variance = pl.len(), pl.col("persistence").first(), pl.col("variance")
+    # The variance of a sum of correlated shocks, over that of independent ones.
+    carry_over = (1 + rho) / (1 - rho) - 2 * rho * (1 - rho**steps) / (steps * (1 - rho) ** 2)
+    pooled = days.group_by(*SLICE, "measure", period=period).agg(
+        pl.col("n", "observed", "expected", "variance").sum(),
+        spread=variance.sum() + (pl.col("shock") * variance**2).sum() * carry_over,
+    )
+    n, expected, sd = pl.col("n"), pl.col("expected"), pl.col("spread").sqrt()
+    # Counts of rare events lean upwards (Cornish and Fisher), and come in whole numbers.
+    lean = (1 - 2 * expected / n) * pl.col("spread") / variance * (RANGE_Z**2 - 1) / 6
+    above, below = (RANGE_Z * sd + (side * lean).clip(-RANGE_Z * sd / 2) + 0.5 for side in (1, -1))
+    gap = pl.col("observed") - expected
+    return (
+        pooled.with_columns(
+            low=(expected - below).clip(0),
+            high=(expected + above).clip(upper_bound=n),
+            z=(RANGE_Z * gap / pl.when(gap > 0).then(above).otherwise(below)).fill_nan(None),
+        )
+        .drop("variance", "spread")
+        .sort("measure", *SLICE, "period")
+    )

@@ -1,0 +1,182 @@
+"""Standing miscalibration: a slice that has been off its own predictions ever since it was first seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from calibrant.monitor.drift.baseline import by_band, event_tally, upper_band
+from calibrant.monitor.drift.counts import Counts
+from calibrant.monitor.drift.episodes import CROWD, Episode, recovery
+from calibrant.monitor.drift.tally import (
+    TINY,
+    Floats,
+    Ints,
+    Tally,
+    contrast,
+    log_odds,
+    material,
+    nearer_zero,
+    normal_score,
+    ratio,
+    running,
+    signed_root,
+    sum_by,
+)
+from calibrant.monitor.history import REFERENCE_DATA_DAYS
+
+SHARE = 0.05  # of the false alarms
+LOOKS = 10.0  # as separate tests; a slice is looked at whenever its days have grown by a quarter
+BLOCKS = 12
+# The long-run variance of a day's shock, assumed until it can be measured: in log odds, and in error spreads.
+UNKNOWN_SHOCK, UNKNOWN_ERROR_SHOCK = 0.25, 2.0
+CLEARLY_WORSE = 1.5  # once a few slices are named, another must be this much worse than they were
+MENDED, MENDED_DAYS = 0.05, 28  # it is over once this many days were off by less than this
+MIN_ERRORS = 30  # a mean of fewer is too much at the mercy of skew
+
+
+@dataclass(frozen=True)
+class _Looks:
+    """By look and series: the `step`, and the gap over all days until then."""
+
+    step: Ints
+    change: Floats
+    z: Floats
+    scale: Floats
+    shock: Floats
+
+
+def find_standing(
+    counts: Counts, reference: int, drifts: list[Episode], false_alarms: float, tolerance: float
+) -> list[Episode]:
+    """Checks are numbered as for drift: the level of each slice, then the slope of all rows.
+
+    `reference` is the number of steps in the reference, or more than there are if it is not over.
+    """
+    slices = len(counts.columns)
+    bands = _against_predictions(counts, reference)
+    series = np.concatenate([bands.sum(axis=1), contrast(bands[:, 1, :, :1], bands[:, 0, :, :1])], axis=-1)
+    judged = series * _undisturbed(counts, reference, drifts)
+    looks = _look(counts, judged, reference)
+    shares = np.full(slices + 1, 1 / 3)
+    watched = (np.cumsum(series[1, :, 1:slices], axis=0) > 0).sum(axis=1).clip(1)
+    limit = -ndtri(
+        np.minimum(false_alarms * SHARE * shares / LOOKS, 0.05)
+        / watched[looks.step] ** np.r_[0, np.ones(slices - 1), 0]
+    )
+    is_off = material(looks.z, looks.change, tolerance) > limit
+    is_off[:, slices] &= looks.step[:, slices] >= reference - 1
+    for drift in drifts:
+        is_off[:, drift.check % slices] &= looks.step[:, drift.check % slices] < drift.opened
+
+    found: dict[int, Episode] = {}
+    sizes: list[float] = []
+    look, check = np.nonzero(is_off)
+    for place in np.lexsort((-np.abs(looks.change[look, check]), looks.step[look, check])):
+        at = int(look[place]), int(check[place])
+        step, size = int(looks.step[at]), abs(float(looks.change[at]))
+        if at[1] in found or (at[1] % slices == 0 and {0, slices} & found.keys()):
+            continue
+        least = np.sign(looks.change[at]) * tolerance * looks.scale[at]
+        if at[1] < slices and not _is_root(at[1], judged[:, : step + 1, :slices].sum(axis=1), least):
+            continue
+        if at[1] % slices:
+            if len(sizes) >= CROWD and size < CLEARLY_WORSE * sorted(sizes)[-CROWD]:
+                continue
+            sizes.append(size)
+        found[at[1]] = _episode(
+            at[1], step, series[..., at[1]], looks.scale[at], looks.shock[at], counts.days
+        )
+    return list(found.values())
+
+
+def _against_predictions(counts: Counts, reference: int) -> Tally:
+    """By band, step and slice. A point forecast is judged on its mean error, any other on its events."""
+    bins = int(counts.bin.max()) + 1
+    claimed = counts.claimed[0]
+    weight = claimed * (1 - claimed / counts.n)
+    in_reference = sum_by(counts.bin, weight * ((counts.slice == 0) & (counts.step < reference)), 1, bins)
+    high = upper_band(in_reference).repeat(len(counts.columns), axis=0)
+    if counts.errors is None:
+        return event_tally(*(by_band(counts, high, x) for x in (counts.n, counts.events[0], claimed, weight)))
+    gap, rows, squares = (by_band(counts, high, x) for x in (counts.errors[0], counts.n, counts.errors[1]))
+    return np.stack([gap, rows, squares, np.zeros_like(gap)])
+
+
+def _undisturbed(counts: Counts, reference: int, drifts: list[Episode]) -> Floats:
+    """By step and series: 0 while a drift is open. A newcomer is held back only by a drift in all rows."""
+    slices = len(counts.columns)
+    is_old = np.append(counts.per_day(counts.n)[:reference].any(axis=0), True)
+    clear = np.ones((len(counts.days), slices + 1))
+    for drift in drifts:
+        until = None if drift.closed is None else drift.closed + 1
+        clear[drift.opened : until, is_old | (drift.check % slices == 0)] = 0
+    return clear
+
+
+def _look(counts: Counts, series: Tally, reference: int) -> _Looks:
+    """Each series is cut into blocks of its own days. Their scatter is the error, whatever its cause."""
+    present = series[1] > TINY
+    order, each = np.argsort(~present, axis=0, kind="stable"), np.arange(present.shape[1])
+    sums = running(series[:, order, each], axis=1)
+    planned = np.unique(np.ceil(1.25 ** np.arange(60)).astype(int))
+    planned = np.repeat(planned[planned <= len(present), None], len(each), axis=1)
+    days = np.vstack([planned, present[:reference].sum(axis=0) * (reference <= len(present))])
+    step = order[np.maximum(days - 1, 0), each]
+    step[-1] = min(reference, len(present)) - 1
+    days = days * (days <= present.sum(axis=0))
+
+    edges = np.arange(BLOCKS + 1)[:, None, None] * days // BLOCKS
+    gaps, weights = np.diff(sums[:2, edges, each], axis=1)
+    gap, weight, variance, skew = sums[:, days, each]
+    # Errors are measured against their own spread, or that of all rows if it is larger.
+    pooled = running(series[:3, :, 0], axis=1)[:, step + 1]
+    spread = np.maximum(_spread(gap, weight, variance), _spread(*pooled))
+    scale = np.ones_like(spread) if counts.errors is None else np.sqrt(np.maximum(spread, TINY))
+    scatter = ((gaps - ratio(gap, weight) * weights) ** 2).sum(axis=0) * BLOCKS / (BLOCKS - 1)
+    sampling = 1 / np.maximum(weight, TINY)
+    shocks = np.maximum(scatter * (sampling / scale) ** 2 - sampling, 0)
+    is_early = (days < REFERENCE_DATA_DAYS) | (step < reference - 1)
+    unknown = UNKNOWN_SHOCK if counts.errors is None else UNKNOWN_ERROR_SHOCK
+    assumed = np.maximum(unknown / np.maximum(days, 1), shocks * (days >= BLOCKS))
+    error = sampling + np.where(is_early, assumed, shocks)
+
+    if counts.ties is not None:
+        # A right quantile may be exceeded less often than it says, by as many outcomes as equal it exactly.
+        ties = running(counts.per_day(counts.ties))[step[:, :-1] + 1, each[:-1]]
+        gap[:, :-1] = np.where(gap[:, :-1] < 0, nearer_zero(gap[:, :-1], ties), gap[:, :-1])
+        gap[:, -1] *= ties[:, 0] < np.sqrt(weight[:, -1])
+    gap = nearer_zero(gap, 0.5) if counts.errors is None else gap * (weight >= MIN_ERRORS)
+    excess, skew = ratio(gap, weight) / scale, ratio(skew, weight)
+    t = signed_root(excess, skew) / np.sqrt(error)
+    freedom = np.where(is_early, 1e6, (BLOCKS - 1) / np.maximum(shocks / error, 1e-3) ** 2)
+    return _Looks(step, log_odds(excess, skew), normal_score(t, freedom), scale, (error - sampling) * days)
+
+
+def _spread(errors: Floats, rows: Floats, squares: Floats) -> Floats:
+    return ratio(squares, rows) - ratio(errors, rows) ** 2
+
+
+def _is_root(check: int, own: Tally, least: float) -> bool:
+    """A slice must stand out from the rest. All rows must still be off without any slice that does."""
+    rest = own[:, :1] - own
+    apart = contrast(own, rest)
+    stands_out = (ratio(apart[0], np.sqrt(np.abs(apart[2]))) * np.sign(least) > 3) & (
+        np.abs(apart[0]) > abs(least) * apart[1]
+    )
+    if check:
+        return bool(stands_out[check])
+    return not (stands_out & (ratio(rest[0], rest[1]) * np.sign(least) < abs(least) / 2)).any()
+
+
+def _episode(check: int, opened: int, series: Tally, scale: float, shock: float, days: Ints) -> Episode:
+    started = int((series[1] > 0).argmax())
+    gap, weight = series[:2, started:] / (1 + shock * series[1, started:])
+    ended, is_over = recovery(gap / scale, weight, days[started:], opened - started)
+    sums = np.cumsum([gap / scale * np.sign(gap[: opened - started + 1].sum()), weight, weight > 0], axis=1)
+    gap, weight, days_since = sums - sums[:, ended]
+    is_over &= (days_since >= MENDED_DAYS) & (gap < weight * MENDED)
+    if not is_over.any():
+        return Episode(check, started, opened, len(days) - 1, None)
+    closed = int(is_over.argmax())
+    return Episode(check, started, opened, started + int(ended[closed]), started + closed)
