@@ -2,6 +2,7 @@
 
 import json
 import sys
+from typing import Any
 
 import polars as pl
 from rich.console import Console
@@ -13,8 +14,9 @@ stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
-def print_json(records: pl.DataFrame) -> None:
-    sys.stdout.write(json.dumps(records.to_dicts(), indent=2, default=str, allow_nan=False) + "\n")
+def print_json(records: pl.DataFrame | list[dict[str, Any]]) -> None:
+    listed = records.to_dicts() if isinstance(records, pl.DataFrame) else records
+    sys.stdout.write(json.dumps(listed, indent=2, default=str, allow_nan=False) + "\n")
 
 
 def print_csv(records: pl.DataFrame) -> None:

@@ -59,7 +59,7 @@ class Source(Settings):
     where: Column | None = None
     id: Columns = ()
     date_format: Column | None = None
-    decimal_separator: Literal[".", ","] = "."
+    decimal_separator: Literal[".", ","] | None = None
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
 
     @model_validator(mode="after")

@@ -24,6 +24,9 @@ DAYS = pl.Schema(
         "rows": pl.Int64(),  # usable: with_outcome + unobserved + those whose outcome is missing
         "with_outcome": pl.Int64(),
         "unobserved": pl.Int64(),  # fail the `observed` condition
+        "events": pl.Int64(),  # probability models
+        # The outcomes that the source held, by their own date: null for those that have none
+        "arrivals": pl.List(pl.Struct({"dated": pl.Date(), "rows": pl.Int64()})),
         "set_aside": pl.List(pl.Struct({"reason": pl.String(), "rows": pl.Int64})),
     }
 )
@@ -43,6 +46,7 @@ class History:
     days: pl.DataFrame
     summary: Summary
     undated: tuple[tuple[str, int], ...] = ()
+    timezone: str = "UTC"
 
     @cached_property
     def mature_days(self) -> pl.Series:

@@ -23,13 +23,19 @@ def history_of(rows, kind="probability", name="model", as_of=None, **settings):
     model = model_of(kind, **settings)
     as_of = as_of or rows["day"].max() + timedelta(model.horizon_days)
     is_mature = pl.col("day") <= as_of - timedelta(model.horizon_days)
-    days = rows.group_by("day").agg(source_rows=pl.len(), rows=pl.len(), with_outcome=pl.count("outcome"))
+    days = rows.group_by("day").agg(
+        source_rows=pl.len(),
+        rows=pl.len(),
+        with_outcome=pl.count("outcome"),
+        events=(pl.col("outcome") == 1).sum(),
+    )
     days = days.sort("day").with_columns(
         status=pl.when(is_mature).then(pl.lit("mature")).otherwise(pl.lit("young")),
         frozen=False,
         repeats=0,
         unobserved=0,
         set_aside=[],
+        arrivals=[],
     )
     rows = rows.rename({segment: segment_column(i) for i, segment in enumerate(model.segments)})
     summary = summarise(rows, kind, model.segments, extra_edges=model.exact_edges)

@@ -53,7 +53,10 @@ def summarise(
 
 def _bin(predictions: pl.Series, edges: pl.Series | None) -> pl.Series:
     if edges is None:
-        return predictions.cast(pl.Float64)
+        # Through text, a float32 0.7 becomes 0.7 and not 0.69999999, which is in the band below.
+        return (predictions.cast(pl.String) if predictions.dtype == pl.Float32 else predictions).cast(
+            pl.Float64
+        )
     return edges.gather(bin_index(predictions, edges))
 
 
@@ -95,7 +98,10 @@ def _numeric_terms(columns: list[str]) -> dict[str, pl.Expr]:
         "sum_error": weight * error,
         "abs_error": weight * error.abs(),
         "sq_error": weight * error**2,
-        "quartic_error": weight * error**4,
+        "w2_error": weight**2 * error,
+        "w2_abs_error": weight**2 * error.abs(),
+        "w2_sq_error": (weight * error) ** 2,
+        "w2_quartic_error": (weight * error**2) ** 2,
         "abs_outcome": weight * outcome.abs(),
         "pct_error": pl.when(outcome != 0).then(weight * (error / outcome).abs()),
         "pct_weight": pl.when(outcome != 0).then(weight),

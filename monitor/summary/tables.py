@@ -26,7 +26,8 @@ class Summary:
     Numeric models, with error e = prediction − outcome and weight w
         `bins`, keyed by `bin` and `known` (has an outcome): `n`, `zero_outcomes`, `weight`, `weight_sq`;
         `mean_prediction`, `mean_outcome`; the centred sums `m2_prediction`, `m2_outcome`, `co_moment`; and
-        `sum_error`, `abs_error`, `sq_error`, `quartic_error`, `abs_outcome`, each a sum of w × the term.
+        `sum_error`, `abs_error`, `sq_error`, `abs_outcome`, each a sum of w × the term. For intervals,
+        `w2_error`, `w2_abs_error`, `w2_sq_error` and `w2_quartic_error` sum w² × the term.
         `pct_error` sums w|e ÷ outcome| and `pct_weight` w, where the outcome is not 0.
         `detail`, keyed by a coarser `bin` and a rounded `error`: `n`, `weight`, `mean_prediction`,
         `mean_outcome`. With per-row costs, `short_cost` and `long_cost` sum w × the cost per unit.

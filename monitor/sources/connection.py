@@ -1,0 +1,63 @@
+"""A DuckDB connection that reads sources, never writes to them, and explains its failures."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from calibrant.monitor.errors import CalibrantError, DataError, SourceBusyError
+from calibrant.sql import literal, query
+
+Connection = duckdb.DuckDBPyConnection
+
+MEMORY_LIMIT = "1300MB"  # a larger join spills to the temporary folder
+REFUSAL = "Refused: "  # starts a message of ours that a query raises
+
+_REMEDIES = {
+    r"(?i)unicode|utf-?8|encoding": (
+        'Save the file as UTF-8, or set `encoding` to "latin-1" or "utf-16" (--encoding for evaluate).'
+    ),
+    r"magic bytes|too small to be|[Tt]hrift|TProtocol|[Ff]ooter|[Cc]orrupt|ecompress": (
+        "The file is cut short, damaged, or neither Parquet nor named .csv. Write it again, or move it away."
+    ),
+    r"CSV|sniffing": "Check that the file has one header row and the same number of fields on every line.",
+    r"No space|temp_directory|Out of Memory": "Free some disk space, or point TMPDIR at a larger disk.",
+    r"Binder|Parser|Catalog|Conversion": "Check the `table`, `query`, `where`, `observed` and `id` settings.",
+    r"format specifier": 'Correct `date_format`: it takes strptime codes, such as "%d/%m/%Y".',
+    r"": "Check that the file is whole and can be read.",
+}
+
+
+@contextmanager
+def connect(reading: object, timezone: str = "UTC") -> Iterator[Connection]:
+    """`reading` names the source in messages."""
+    with TemporaryDirectory(prefix="calibrant-") as scratch:
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": MEMORY_LIMIT,
+            "temp_directory": scratch,
+        }
+        with duckdb.connect(config=settings) as connection:
+            connection.execute(f"SET enable_progress_bar = false; SET TimeZone = {literal(timezone)}")
+            connection.execute(query("macros"))
+            try:
+                yield connection
+            except (duckdb.Error, OSError) as error:  # Arrow reports a failure in mid-stream as an OSError
+                raise _explained(str(error), reading) from None
+
+
+def _explained(message: str, reading: object) -> CalibrantError:
+    cause = " ".join(re.split(r"\n\n|\nLINE|\nThe search space|\nPossible", message)[0].split())
+    if REFUSAL in cause:
+        return DataError(f"In {reading}, {cause.partition(REFUSAL)[2]}")
+    if re.search(r"Could not set lock|Conflicting lock|used by another process", cause):
+        return SourceBusyError(
+            f"{reading} is locked by its writer. Run again once that has finished. ({cause})"
+        )
+    remedy = next(remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, cause))
+    passing = re.search(r"Input/output error|Stale file handle|temporarily unavailable|No files found", cause)
+    return (SourceBusyError if passing else DataError)(
+        f"Cannot read {reading}: {cause.rstrip('.')}. {remedy}"
+    )

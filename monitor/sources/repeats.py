@@ -1,0 +1,58 @@
+"""Leave one row for each id and day."""
+
+import numpy as np
+import polars as pl
+
+from calibrant.monitor.errors import DataError
+
+IDS = pl.selectors.starts_with("id_")
+OUTCOME_COLUMNS = ("outcome", "outcome_day", "outcome_time")
+
+
+def drop_repeats(rows: pl.DataFrame, events_only: bool) -> pl.DataFrame:
+    """The latest prediction stands. Where time cannot tell which that is, the row is marked `ambiguous`."""
+    rows = rows.with_columns(ambiguous=False)
+    key = ["day", *rows.select(IDS).columns]
+    if len(key) == 1:
+        return rows
+    # Repeats are rare, and sorting hashes finds the suspects far faster than grouping every row.
+    hashes = rows.select(key).hash_rows()
+    ordered = np.sort(hashes.to_numpy())
+    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    if repeated.is_empty():
+        return rows
+    suspect = pl.lit(hashes).is_in(repeated.implode()) & pl.all_horizontal(IDS.is_not_null())
+    repeats = rows.filter(suspect)
+    if "time" in rows:
+        repeats = repeats.filter(pl.col("time") == pl.max("time").over(key))
+    repeats = repeats.with_columns(
+        ambiguous=pl.struct(pl.exclude(*key, *OUTCOME_COLUMNS)).n_unique().over(key) > 1
+    )
+    standing = _first_event(repeats) if events_only else _latest_outcome(repeats, key)
+    return pl.concat([rows.filter(~suspect), standing.unique(key, keep="first")])
+
+
+def _first_event(repeats: pl.DataFrame) -> pl.DataFrame:
+    """An event comes first, then a label that may have been one."""
+    outcome = pl.col("outcome").fill_null(0)
+    dates = ["outcome_day"] if "outcome_day" in repeats else []
+    return repeats.sort(outcome != 1, outcome == 0, *dates, nulls_last=True)
+
+
+def _latest_outcome(repeats: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    known = pl.col("outcome").is_not_null()
+    repeats = repeats.filter(known | ~known.any().over(key))
+    if "outcome_time" in repeats:
+        # An outcome that lost its date may be the latest, so it stands, and its row is then set aside.
+        time = pl.col("outcome_time")
+        is_latest = (time == time.max().over(key)) & ~time.has_nulls().over(key)
+        repeats = repeats.filter(time.is_null() | is_latest)
+    disagreeing = repeats.filter(pl.n_unique("outcome").over(key) > 1, ~pl.col("ambiguous"))
+    if disagreeing.height:
+        example = ", ".join(repr(str(part)) for part in disagreeing.select(IDS).sort(IDS).row(0))
+        raise DataError(
+            f"The id {example} has outcomes that disagree, and no date says which is the latest. If the id "
+            'recurs, use a composite id, such as id = ["store", "date"], on both sides. If outcomes are '
+            "revised, set `outcomes.time` to a column that orders them."
+        )
+    return repeats

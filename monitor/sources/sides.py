@@ -1,0 +1,101 @@
+"""A model's predictions and outcomes as queries with fixed column names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from calibrant.monitor.config import Model
+from calibrant.monitor.sources.connection import Connection
+from calibrant.monitor.sources.labels import Labels
+from calibrant.monitor.sources.table import Table, open_table
+from calibrant.monitor.summary import segment_column
+
+
+def cost_settings(model: Model) -> dict[str, float | str]:
+    """The two costs under their names in the rows, when either of them varies by row."""
+    if not model.costs.per_row:
+        return {}
+    names = ("false_positive", "false_negative") if model.kind == "probability" else ("short", "long")
+    return {f"{name}_cost": getattr(model.costs, name) for name in names}
+
+
+def describe_sources(model: Model) -> str:
+    return " and ".join(
+        dict.fromkeys(str(side.path) for side in (model.predictions, model.outcomes) if side.path)
+    )
+
+
+def observed_column(model: Model) -> dict[str, str]:
+    condition = model.predictions.observed
+    return {"observed": f"({condition}\n)::BOOLEAN"} if condition else {}
+
+
+@dataclass(frozen=True)
+class Sides:
+    """`outcomes` is None when they are columns of the predictions."""
+
+    model: Model
+    labels: Labels | None
+    predictions: Table
+    outcomes: Table | None
+
+    @property
+    def keys(self) -> list[str]:
+        return [f"key_{i}" for i in range(len(self.model.predictions.id))]
+
+    def predictions_query(self) -> str:
+        table, source = self.predictions, self.model.predictions
+        columns = {"day": table.day(source.time), "prediction": table.score(source.value)}
+        columns |= {segment_column(i): table.text(name) for i, name in enumerate(self.model.segments)}
+        columns |= {f"id_{i}": table.identity(name) for i, name in enumerate(source.id)}
+        if source.id and table.type(source.time) != "DATE":
+            columns["time"] = table.instant(source.time)
+        if source.weight:
+            columns["weight"] = table.number(source.weight)
+        for name, cost in cost_settings(self.model).items():
+            columns[name] = table.number(cost) if isinstance(cost, str) else f"{cost}::DOUBLE"
+        columns |= observed_column(self.model)
+        if self.outcomes is None:
+            return table.select(columns | self._outcome_columns(table))
+        return table.select(columns | self._join_keys(table, self.outcomes))
+
+    def outcomes_query(self) -> str | None:
+        if self.outcomes is None:
+            return None
+        keys = self._join_keys(self.outcomes, self.predictions)
+        return self.outcomes.select(keys | self._outcome_columns(self.outcomes))
+
+    def _outcome_columns(self, table: Table) -> dict[str, str]:
+        value, time = self.model.outcomes.value, self.model.outcomes.time
+        columns = {"outcome_day": table.day(time), "outcome_time": table.instant(time)} if time else {}
+        if value:
+            return columns | {"outcome": table.outcome(value, self.labels)}
+        if time and self.outcomes is None:  # the event's date is the only sign of it
+            return columns | {
+                "outcome": f"CASE WHEN NOT is_blank({table.raw(time)}::VARCHAR) THEN 1::DOUBLE END"
+            }
+        return columns | {"outcome": "1::DOUBLE"}
+
+    def _join_keys(self, table: Table, other: Table) -> dict[str, str]:
+        """An id that is text on one side only is read as the other side's type."""
+        keys = {}
+        for key, ours, theirs in zip(self.keys, table.source.id, other.source.id, strict=True):
+            keys[key] = table.identity(ours)
+            if table.is_text(ours) and not other.is_text(theirs):
+                as_theirs = f"try_cast({keys[key]} AS {other.type(theirs)})"
+                keys[key] = f"whole_number({keys[key]})" if other.is_number(theirs) else as_theirs
+        return keys
+
+
+def open_sides(
+    connection: Connection,
+    model: Model,
+    labels: Labels | None,
+    prediction_files: Sequence[str],
+    outcome_files: Sequence[str],
+) -> Sides:
+    outcomes = open_table(connection, model.outcomes, outcome_files) if model.outcomes.path else None
+    if outcomes and model.outcomes.query and model.predictions.query and prediction_files != outcome_files:
+        # Each query finds its tables in its own database, and only one can be the default at a time.
+        connection.execute(f"CREATE TEMP TABLE calibrant_outcomes AS FROM {outcomes.relation}")
+        outcomes = replace(outcomes, relation="temp.calibrant_outcomes")
+    return Sides(model, labels, open_table(connection, model.predictions, prediction_files), outcomes)

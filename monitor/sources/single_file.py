@@ -1,0 +1,68 @@
+"""Read one file or frame as it stands, with no dates and no join."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from calibrant.monitor.config import Kind, Source
+from calibrant.monitor.sources.connection import connect
+from calibrant.monitor.sources.labels import settle_labels
+from calibrant.monitor.sources.screening import faults, refuse_if_too_fine, refuse_if_too_many, split
+from calibrant.monitor.sources.table import described, open_table
+from calibrant.monitor.summary import segment_column
+
+
+@dataclass(frozen=True)
+class UsableRows:
+    """`rows` holds `row` (from 1), `prediction_0`…, `outcome` (null for none), `segment_0`… and `weight`."""
+
+    rows: pl.DataFrame
+    set_aside: tuple[tuple[str, int], ...]
+
+
+def usable_rows(
+    data: Source | pl.DataFrame,
+    kind: Kind,
+    predictions: Sequence[str],
+    outcome: str,
+    *,
+    segments: Sequence[str] = (),
+    weight: str | None = None,
+    positive: Sequence[object] = (),
+    negative: Sequence[object] = (),
+) -> UsableRows:
+    """A row is kept only if every one of the `predictions` is usable, so that they can be compared."""
+    name = str(data.path) if isinstance(data, Source) else "the data"
+    with connect(name) as connection:
+        if isinstance(data, Source):
+            table = open_table(connection, data)
+        else:
+            connection.register("frame", data.to_arrow())
+            table = described(connection, Source(), name, "frame")
+        labels, counts = None, {}
+        if kind == "probability":
+            raw = table.select({"label": table.raw(outcome)})
+            tally = f"SELECT label_text(label), sum(n) FROM (SELECT label, count(*) n FROM ({raw}) GROUP BY 1) GROUP BY 1"
+            counts = {label: n for label, n in connection.sql(tally).fetchall() if label is not None}
+            named = (tuple(str(label).strip().lower() for label in given) for given in (positive, negative))
+            labels = settle_labels(counts, *named)
+        scores = {f"prediction_{i}": table.score(column) for i, column in enumerate(predictions)}
+        columns = scores | {"outcome": table.outcome(outcome, labels)}
+        columns |= {segment_column(i): table.text(column) for i, column in enumerate(segments)}
+        columns |= {"weight": table.number(weight)} if weight else {}
+        rows = connection.sql(table.select(columns)).pl().with_row_index("row", 1)
+    for i, segment in enumerate(segments):
+        refuse_if_too_fine(segment, rows[segment_column(i)].n_unique())
+    usable, unusable = split(rows, faults(kind, list(scores), rows.columns))
+    set_aside = dict(sorted(unusable["reason"].value_counts().rows()))
+    refuse_if_too_many(set_aside, rows.height, name, counts)
+    return UsableRows(usable, tuple(set_aside.items()))
+
+
+def read_columns(source: Source, columns: Sequence[str]) -> pl.DataFrame:
+    """Columns as the file holds them: from a CSV, as text."""
+    with connect(source.path) as connection:
+        table = open_table(connection, source)
+        rows = connection.sql(table.select({f"c{i}": table.raw(name) for i, name in enumerate(columns)})).pl()
+    return rows.rename(dict(zip(rows.columns, columns, strict=True)))

@@ -1,0 +1,134 @@
+"""Count and fingerprint what the sources hold for each day, reading only files that changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from calibrant.monitor.config import Model, Source
+from calibrant.monitor.errors import DataError
+from calibrant.monitor.sources.connection import Connection, connect
+from calibrant.monitor.sources.files import is_database, list_files, stamp
+from calibrant.monitor.sources.labels import Labels, settle_labels
+from calibrant.monitor.sources.screening import MAX_SEGMENT_VALUES, refuse_if_too_fine
+from calibrant.monitor.sources.sides import cost_settings, observed_column
+from calibrant.monitor.sources.table import FILE_COLUMN, Table, open_table
+from calibrant.monitor.summary import segment_column
+from calibrant.sql import literal, query
+
+ENTRIES = pl.Schema(
+    {
+        "side": pl.String(),
+        "file": pl.String(),
+        "stamp": pl.String(),
+        "day": pl.Date(),  # of the prediction, or on the outcomes' side of the outcome
+        "label": pl.String(),
+        "rows": pl.Int64(),
+        "fingerprint": pl.Int64(),
+        "last_outcome": pl.Date(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    entries: pl.DataFrame
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        return self.entries.filter(side="predictions")
+
+    @property
+    def outcomes(self) -> pl.DataFrame:
+        """Empty when the outcomes are columns of the predictions."""
+        return self.entries.filter(side="outcomes")
+
+    @property
+    def undated_rows(self) -> int:
+        return int(self.predictions.filter(pl.col("day").is_null())["rows"].sum())
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        return dict(self.entries.drop_nulls("label").group_by("label").agg(pl.sum("rows")).rows())
+
+    def labels(self, model: Model) -> Labels | None:
+        if model.kind == "numeric":
+            return None
+        return settle_labels(self.label_counts, model.outcomes.positive, model.outcomes.negative)
+
+
+def files_of(entries: pl.DataFrame) -> tuple[str, ...]:
+    return tuple(entries["file"].unique().sort())
+
+
+def survey_sources(model: Model, timezone: str, previous: Survey | None = None) -> Survey:
+    """`previous` must have been made under the same settings."""
+    sides: dict[str, Source] = {"predictions": model.predictions, "outcomes": model.outcomes}
+    known = previous.entries if previous else ENTRIES.to_frame()
+    entries = [ENTRIES.to_frame()]
+    for side, source in sides.items():
+        if source.path is None:
+            continue
+        files = list_files(source)
+        # Stamped before they are read, so that a write meanwhile is seen next time.
+        stamps = pl.DataFrame({"side": side, "file": files, "stamp": list(map(stamp, files))})
+        # A view or a query can change while its file does not.
+        unchanged = (
+            known.clear() if is_database(source) else known.join(stamps, on=stamps.columns, how="semi")
+        )
+        changed = stamps.join(unchanged, on="file", how="anti")
+        entries.append(unchanged)
+        if changed.height:
+            with connect(source.path, timezone) as connection:
+                found = _read(connection, model, source, changed["file"].sort().to_list())
+            entries.append(changed.join(found, on="file", how="left").select(ENTRIES.names()).cast(ENTRIES))
+    return Survey(pl.concat(entries).with_columns(pl.col("rows").fill_null(0)).sort(pl.all()))
+
+
+def _read(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> pl.DataFrame:
+    table = open_table(connection, source, files)
+    columns = _columns(table, model)
+    _refuse_ids(connection, table, columns, model)
+    file = literal(files[0]) if len(files) == 1 else f"source.{FILE_COLUMN}"
+    day = next((name for name in ("day", "outcome_day") if name in columns), "NULL::DATE")
+    side = table.select({"file": file, **columns})
+    found = connection.sql(query("survey", side=side, columns=columns, day=day)).pl()
+    # A file that lacks a column reads as nulls among the others. Opened alone, it says so.
+    whole = found.group_by("file").agg(pl.col("has_empty_column").all()).filter(~pl.col("has_empty_column"))
+    for suspect in sorted(set(files) - set(whole["file"])) if len(files) > 1 else ():
+        alone = open_table(connection, source, [suspect])
+        connection.sql(alone.select(_columns(alone, model)))
+    return found
+
+
+def _columns(table: Table, model: Model) -> dict[str, str]:
+    """Every column that this side gives to the summary, unparsed unless the survey groups by it."""
+    predictions, outcomes = model.predictions, model.outcomes
+    named: list[object] = [*table.source.id]
+    columns = {}
+    if table.source is predictions:
+        columns = {"day": table.day(predictions.time)} | observed_column(model)
+        columns |= {segment_column(i): table.raw(name) for i, name in enumerate(model.segments)}
+        named += [predictions.value, predictions.time, predictions.weight, *cost_settings(model).values()]
+    if table.source is outcomes or outcomes.path is None:
+        named += [outcomes.value, outcomes.time]
+        if outcomes.time:
+            columns["outcome_day"] = table.day(outcomes.time)
+        if outcomes.value and model.kind == "probability":
+            columns["label"] = table.raw(outcomes.value)
+    return columns | {f"raw_{i}": table.raw(name) for i, name in enumerate(named) if isinstance(name, str)}
+
+
+def _refuse_ids(connection: Connection, table: Table, columns: dict[str, str], model: Model) -> None:
+    segments = {segment_column(i): name for i, name in enumerate(model.segments)}
+    if not (grouped := {name: columns[name] for name in ("label", *segments) if name in columns}):
+        return
+    (distinct,) = connection.sql(query("glance", side=table.select(grouped), names=grouped)).fetchall()
+    for name, values in zip(grouped, distinct, strict=True):
+        if name in segments:
+            refuse_if_too_fine(segments[name], values)
+        elif values > MAX_SEGMENT_VALUES:
+            raise DataError(
+                f"In {table.name}, the outcome {model.outcomes.value!r} has thousands of values, where a "
+                'probability model needs two. Name another column, or set kind = "numeric".'
+            )

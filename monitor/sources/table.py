@@ -1,0 +1,193 @@
+"""An opened source: its columns, and the SQL that turns each into a number, a text, a time or an outcome."""
+
+import glob
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from calibrant.monitor.config import Source
+from calibrant.monitor.errors import DataError, UsageError
+from calibrant.monitor.sources.connection import REFUSAL, Connection
+from calibrant.monitor.sources.files import is_csv, is_database, list_files
+from calibrant.monitor.sources.labels import Labels
+from calibrant.sql import identifier, literal, query
+
+FILE_COLUMN = "calibrant_file"
+EARLIEST_DAY = "1850-01-01"  # anything before is a placeholder, such as 0001-01-01
+EPOCH_FORMATS = {"epoch_seconds": 1_000_000, "epoch_milliseconds": 1_000}
+
+
+@dataclass(frozen=True)
+class Table:
+    source: Source
+    name: str
+    relation: str
+    types: Mapping[str, str]
+
+    def find(self, column: str) -> str:
+        """The column's name in the table, whatever its case or padding in the settings."""
+        names = self.own_columns
+        alike = [name for name in names if name.strip().casefold() == column.strip().casefold()]
+        if alike:
+            return column if column in alike else alike[0]
+        guess = "".join(f"Did you mean {name!r}? " for name in get_close_matches(column, names, 1))
+        listed = ", ".join(map(repr, names[:40])) + (", …" if len(names) > 40 else "")
+        raise DataError(
+            f"{self.name} has no column {column!r}. {guess}Its columns are {listed}. "
+            "Name one of them, or restore the column."
+        )
+
+    @property
+    def is_all_text(self) -> bool:
+        return set(self.types.values()) == {"VARCHAR"}
+
+    def raw(self, column: str) -> str:
+        return f"source.{identifier(self.find(column))}"
+
+    def type(self, column: str) -> str:
+        return self.types[self.find(column)]
+
+    def is_text(self, column: str) -> bool:
+        return self.type(column).startswith(("VARCHAR", "ENUM"))
+
+    def is_fractional(self, column: str) -> bool:
+        return self.type(column).startswith(("FLOAT", "DOUBLE", "DECIMAL"))
+
+    def is_number(self, column: str) -> bool:
+        return self.is_fractional(column) or self.type(column).endswith(("INT", "INTEGER"))
+
+    def text(self, column: str) -> str:
+        raw = self.raw(column)
+        return f"float_text({raw})" if self.is_fractional(column) else f"stripped({raw}::VARCHAR)"
+
+    def identity(self, column: str) -> str:
+        return self.text(column) if self.is_text(column) else self.raw(column)
+
+    def number(self, column: str) -> str:
+        raw = self.raw(column)
+        if not self.is_text(column):
+            if not self.is_number(column) and self.type(column) not in ("BOOLEAN", '"NULL"'):
+                raise DataError(
+                    f"In {self.name}, {column!r} holds {self.type(column)}. Name a numeric column."
+                )
+            return f"{raw}::DOUBLE"
+        refusal = literal(
+            f"{REFUSAL}column {column!r} holds '{{}}', which is not a plain number. Set `decimal_separator` "
+            '(--decimal-separator for evaluate) to "," for 1.234,5 or to "." for 1,234.5. Remove currency '
+            "signs, and write a percent as a fraction."
+        )
+        text = f"{raw}::VARCHAR"
+        notations = {
+            None: text,
+            ".": f"with_decimal_point({text})",
+            ",": f"with_decimal_comma({text}, {refusal})",
+        }
+        return f"text_number({notations[self.source.decimal_separator]}, {refusal})"
+
+    def score(self, column: str) -> str:
+        """A float32 keeps its type, so that it meets a bin's edge at its own precision."""
+        return self.raw(column) if self.type(column) == "FLOAT" else self.number(column)
+
+    def time(self, column: str) -> str:
+        raw, pattern = self.raw(column), self.source.date_format
+        if self.type(column).startswith(("DATE", "TIMESTAMP")):
+            return raw
+        if pattern in EPOCH_FORMATS:
+            return f"try(make_timestamptz(({self.number(column)} * {EPOCH_FORMATS[pattern]})::BIGINT))"
+        refusal = literal(
+            f"{REFUSAL}column {column!r} holds the date '{{}}', which "
+            + (f"does not fit {pattern!r}" if pattern else "is not written year first")
+            + '. Dates are never guessed: set `date_format`, such as "%d/%m/%Y", "%m/%d/%Y %H:%M", "%Y%m%d" '
+            'or "epoch_seconds".'
+        )
+        unaided = f"text_time({self.text(column)}, {refusal})"
+        return (
+            f"coalesce(try_strptime({self.text(column)}, {literal(pattern)}), {unaided})"
+            if pattern
+            else unaided
+        )
+
+    def instant(self, column: str) -> str:
+        """For ordering. The hour that the clocks repeat in autumn is told apart by its offset."""
+        if not self.is_text(column):
+            return self.time(column)
+        zoned = f"CASE WHEN has_offset({self.text(column)}) THEN try(epoch_us({self.text(column)}::TIMESTAMPTZ)) END"
+        return f"coalesce({zoned}, epoch_us({self.time(column)}))"
+
+    def day(self, column: str) -> str:
+        day = f"{self.time(column)}::DATE"
+        return f"CASE WHEN {day} >= DATE '{EARLIEST_DAY}' THEN {day} END"
+
+    def outcome(self, column: str, labels: Labels | None) -> str:
+        """Null where there is none, and NaN where it cannot be understood. No `labels`: it is an amount."""
+        if labels is None or (self.is_number(column) and not labels.are_custom):
+            if self.is_text(column):
+                return f"CASE WHEN NOT is_blank({self.raw(column)}::VARCHAR) THEN {self.number(column)} END"
+            return f"nullif({self.number(column)}, 'NaN'::DOUBLE)"
+        label = f"label_text({self.raw(column)})"
+        return (
+            f"CASE WHEN list_contains({literal(labels.positive)}, {label}) THEN 1"
+            f" WHEN list_contains({literal(labels.negative)}::VARCHAR[], {label}) THEN 0"
+            f" WHEN {label} IS NOT NULL THEN 'NaN'::DOUBLE END"
+        )
+
+    def select(self, columns: Mapping[str, str]) -> str:
+        """A query for these expressions, under these names, on the rows that pass `where`."""
+        used = [
+            name for name in map(self.raw, self.own_columns) if any(name in sql for sql in columns.values())
+        ]
+        return query(
+            "side",
+            relation=f"{self.relation} AS source",
+            columns=columns,
+            where=self.source.where,
+            skip_empty=[f"stripped({name})" for name in used] if self.is_all_text else [],
+        )
+
+    @property
+    def own_columns(self) -> list[str]:
+        return [name for name in self.types if name != FILE_COLUMN]
+
+
+def open_table(connection: Connection, source: Source, files: Sequence[str] | None = None) -> Table:
+    """Open a source, or only some of its `files`."""
+    files = files or list_files(source)
+    if is_database(source):
+        relation = _attached(connection, source, files)
+    else:
+        patterns = [glob.escape(file) for file in files]
+        relation = query("files", patterns=patterns, is_csv=is_csv(files[0]), encoding=source.encoding)
+    return described(connection, source, files[0] if len(files) == 1 else str(source.path), relation)
+
+
+def described(connection: Connection, source: Source, name: str, relation: str) -> Table:
+    columns = connection.sql(f"FROM {relation}")
+    return Table(source, name, relation, dict(zip(columns.columns, map(str, columns.types), strict=True)))
+
+
+def _attached(connection: Connection, source: Source, files: Sequence[str]) -> str:
+    if len(files) > 1 or is_csv(files[0]) or Path(files[0]).suffix == ".parquet":
+        raise UsageError(
+            f"`table` and `query` need one DuckDB file, which {source.path} is not. Use `where`."
+        )
+    attached = dict(connection.sql("SELECT path, database_name FROM duckdb_databases()").fetchall())
+    file = str(Path(files[0]).resolve())
+    catalog = identifier(attached.get(file, f"source_{len(attached)}"))
+    if file not in attached:
+        connection.execute(f"ATTACH {literal(file)} AS {catalog} (READ_ONLY, TYPE duckdb)")
+    if source.query:
+        connection.execute(f"USE {catalog}")
+        return f"({source.query.strip().rstrip(';')}\n)"
+    listing = f"SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = {literal(catalog[1:-1])}"
+    tables = {
+        (
+            name if schema == "main" else f"{schema}.{name}"
+        ).casefold(): f"{identifier(schema)}.{identifier(name)}"
+        for schema, name in connection.sql(listing).fetchall()
+    }
+    wanted = (source.table or "").casefold().removeprefix("main.")
+    if wanted not in tables:
+        fault = f"has no table {source.table!r}" if source.table else "is a DuckDB file"
+        raise DataError(f"{file} {fault}. Set `table` to one of {sorted(tables)}, or set `query`.")
+    return f"{catalog}.{tables[wanted]}"

@@ -1,0 +1,37 @@
+"""Open a model's store as its history."""
+
+from pathlib import Path
+
+import polars as pl
+
+from calibrant.monitor.config import Config
+from calibrant.monitor.config_file import select_models
+from calibrant.monitor.errors import DataError
+from calibrant.monitor.history import DAYS, History
+from calibrant.monitor.store.settings import MadeUnder
+from calibrant.monitor.store.state import check_parts, read_state, scan_parts
+from calibrant.monitor.summary import ALL_ROWS
+
+
+def read_history(config: Config, name: str, folder: Path | None = None) -> History:
+    """`folder` is for a store other than the configured one."""
+    folder, model = folder or config.store_folder(name), config.models[name]
+    state = read_state(folder)
+    if state is None:
+        raise DataError(f"Nothing is stored for {name} in {folder}. Run `calibrant run` first.")
+    wanted = MadeUnder.of(model, config.timezone)
+    if not wanted.pools_with(state.settings) or wanted.layout != state.settings.layout:
+        raise DataError(f"The settings of {name} have changed since its last run. Run `calibrant run` first.")
+    check_parts(folder, state)
+    pooled = state.days.filter(pl.col("status") != "outdated")
+    summary = scan_parts(folder, pooled["part"], model.kind).map(lambda table: table.drop("part"))
+    if pooled["settings"].n_unique() > 1:  # frozen days may hold segments that were since dropped
+        summary = summary.filter(ALL_ROWS | pl.col("segment").is_in(model.segments))
+    undated = (("no date", state.undated_rows),) if state.undated_rows else ()
+    return History(
+        name, model, state.as_of, state.days.select(DAYS.names()), summary, undated, config.timezone
+    )
+
+
+def stored_histories(config: Config, model: str | None = None) -> list[History]:
+    return [read_history(config, name) for name in select_models(config, model)]

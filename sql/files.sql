@@ -1,0 +1,12 @@
+{% if is_csv -%}
+read_csv(
+    {{ patterns | literal }},
+    -- Types are never guessed: the reader would take 03/04 as March in one file and April in the next.
+    all_varchar = true, header = true, quote = '"', comment = '',
+    encoding = {{ encoding | literal }},
+{%- else -%}
+read_parquet(
+    {{ patterns | literal }},
+{%- endif %}
+    union_by_name = true, filename = 'calibrant_file'
+)

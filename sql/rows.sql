@@ -1,0 +1,45 @@
+-- The predictions of some days, each beside the outcomes that can apply to it.
+-- An id may come out more than once; `repeats.py` decides which row stands.
+
+{% macro in_reach() -%}
+    {#- An outcome that lost its date stays in reach, so that its row is set aside and not read as good. #}
+    coalesce(outcome_day, 'infinity') >= day
+    AND coalesce(outcome_day, '-infinity') <= least({{ as_of | literal }}{% if events_only %}, day + {{ horizon }}{% endif %})
+{%- endmacro %}
+
+WITH predictions AS (
+    FROM ({{ predictions }})
+    WHERE day BETWEEN {{ days[0] | literal }} AND {{ days[-1] | literal }}
+    {% if has_gaps %}AND day IN (SELECT unnest({{ days | literal }})){% endif %}
+)
+
+{% if outcomes is none %}
+SELECT * {% if dated %}REPLACE (CASE WHEN {{ in_reach() }} THEN outcome END AS outcome){% endif %}
+FROM predictions
+
+{% else %}
+, known AS (
+    FROM ({{ outcomes }})
+    WHERE {{ 'outcome <> 0' if events_only else 'outcome IS NOT NULL' }}
+    {% if dated %}AND coalesce(outcome_day, {{ as_of | literal }}) BETWEEN {{ days[0] | literal }} AND {{ as_of | literal }}{% endif %}
+), outcomes AS (
+    {% if narrowed %}
+    -- Ids recur so often that the plain join explodes: keep two rows an id, enough to show a disagreement.
+    SELECT * EXCLUDE (outcome), unnest(list_distinct([min(outcome), max(outcome)])) AS outcome
+    FROM (
+        FROM known
+        {% if dated %}
+        QUALIFY rank() OVER (PARTITION BY {{ keys | join(', ') }} ORDER BY outcome_time DESC NULLS FIRST) = 1
+        {% endif %}
+    )
+    GROUP BY {{ keys | join(', ') }}{% if dated %}, outcome_day, outcome_time{% endif %}
+    {% else %}
+    FROM known
+    {% endif %}
+)
+SELECT * EXCLUDE ({% for key in keys %}predictions.{{ key }}, outcomes.{{ key }}, {% endfor %})
+FROM predictions
+LEFT JOIN outcomes ON
+    {% for key in keys %}{{ 'AND' if not loop.first }} predictions.{{ key }} = outcomes.{{ key }} {% endfor %}
+    {% if dated %}AND {{ in_reach() }}{% endif %}
+{% endif %}

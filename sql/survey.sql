@@ -1,0 +1,21 @@
+-- What each file holds for each day. A changed fingerprint is how a revised row is noticed.
+SELECT
+    file,
+    day,
+    {{ 'label_text(label)' if 'label' in columns else 'NULL::VARCHAR' }} AS label,
+    rows,
+    (fingerprint % 9223372036854775783)::BIGINT AS fingerprint,
+    last_outcome,
+    has_empty_column,
+FROM (
+    SELECT
+        file,
+        {{ day }} AS day,
+        {% if 'label' in columns %}label,{% endif %}
+        count(*) AS rows,
+        sum(hash({{ columns | reject('in', ['file']) | join(', ') }})) AS fingerprint,
+        max({{ 'outcome_day' if 'outcome_day' in columns else 'NULL::DATE' }}) AS last_outcome,
+        least({% for name in columns if name != 'file' %}count({{ name }}), {% endfor %} 1) = 0 AS has_empty_column,
+    FROM ({{ side }})
+    GROUP BY ALL
+)
