@@ -98,9 +98,10 @@ def coverage_advice(coverage: pl.DataFrame) -> str | None:
         return None
     spans = gaps.group_by("run", maintain_order=True).agg(pl.min("low"), pl.max("high")).iter_rows()
     ranges = " and ".join(f"from {cutoff_text(low)} to {cutoff_text(high)}" for _, low, high in spans)
+    known, rows = gaps["with_outcome"].sum(), gaps["rows"].sum()
     return (
-        f"Scores {ranges} have few outcomes or none ({gaps['with_outcome'].sum():,} of {gaps['rows'].sum():,} "
-        "rows). Costs leave out the rows with none, and no saving is claimed from those scores."
+        f"Scores {ranges} have few outcomes or none ({known:,} of {rows:,} rows). "
+        "Costs leave out the rows with none, and no saving is claimed from those scores."
     )
 
 

@@ -1,6 +1,7 @@
 """Which cutoff to use, in every slice. A move must be material, beyond noise, and hold on later days."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 
 import numpy as np
@@ -10,15 +11,18 @@ from scipy.special import ndtr, ndtri
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions.capacity import capacity_floor
 from calibrant.monitor.decisions.coverage import within_reach
-from calibrant.monitor.decisions.optimum import Optimum, evidence, find_optimum
+from calibrant.monitor.decisions.optimum import best_cutoff, evidence
 from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, ends, pick
 
 MATERIAL = 0.01
 # High, because the question is asked again every night.
-CLEAR_Z = 3.3
+CLEAR_Z = 3.7
 # Advice already given stands until it falls below these, so that it does not come and go with the noise.
-STILL_MATERIAL = MATERIAL / 4
+STILL_MATERIAL = 0.001
 STILL_CLEAR_Z = 1.0
+# Advice once withdrawn rests for a while, unless the saving is this large.
+REST = timedelta(30)
+URGENT = 0.05
 
 
 class Reason(StrEnum):
@@ -30,6 +34,7 @@ class Reason(StrEnum):
     IMMATERIAL = "no material saving"
     UNCLEAR = "the saving could be noise"
     UNCHECKED = "nothing could be checked on later days"
+    RESTING = f"such advice was withdrawn in the last {REST.days} days"
     FADED = "the saving did not hold on later days"
 
 
@@ -38,7 +43,7 @@ class Options:
     """Columns of the book, one for each slice.
 
     `start` is the cutoff to beat, whose score is `default`: the current one, or else the formula's.
-    `base` is the same, raised to the capacity's `floor`. `candidate` is the best of those `allowed`.
+    `base` is the same, raised to the capacity's `floor`. `candidate` is the `allowed` one nearest the `best`.
     """
 
     default: float | None
@@ -46,11 +51,8 @@ class Options:
     floor: int
     base: Indices
     allowed: Flags
-    optimum: Optimum
+    best: Indices
     candidate: Indices
-
-    def nearest_allowed(self, columns: Indices) -> Indices:
-        return columns.clip(*ends(self.allowed))
 
 
 @dataclass(frozen=True)
@@ -62,26 +64,28 @@ class Choice:
 
 def find_options(book: Book, costs: Costs, unobserved: Flags, standing: bool) -> Options:
     default = book.formula if costs.current_cutoff is None else costs.current_cutoff
-    optimum = find_optimum(book.whole, book.scores)
-    start = np.full_like(optimum.best, optimum.best[0]) if default is None else book.position(default)
+    best = best_cutoff(book.whole) if book.prices else book.position(0)
+    start = np.full_like(best, best[0]) if default is None else book.position(default)
     floor = capacity_floor(book, costs, standing)
     base = start.clip(floor)
     allowed = within_reach(unobserved, base) & (np.arange(len(book.edges)) >= floor)
-    candidate = optimum.best.clip(*ends(allowed)) if book.prices else base
-    return Options(default, start, floor, base, allowed, optimum, candidate)
+    candidate = best.clip(*ends(allowed)) if book.prices else base
+    return Options(default, start, floor, base, allowed, best, candidate)
 
 
-def choose(book: Book, costs: Costs, options: Options, shock: Floats, standing: Flags) -> Choice:
+def choose(
+    book: Book, costs: Costs, options: Options, shock: Floats, standing: Flags, resting: bool
+) -> Choice:
     """With no current cutoff there is nothing to leave, so nothing has to hold on later days."""
     base, candidate, is_new = options.base, options.candidate, costs.current_cutoff is None
     saving, cost = book.whole.saving(base, candidate), pick(book.whole.cost, base)
     z = evidence(book, base, candidate, shock)
     material, clear = saving > MATERIAL * cost, z >= clear_z(len(z))
 
-    trial = options.nearest_allowed(find_optimum(book.earlier, book.scores).best)
+    trial = best_cutoff(book.earlier).clip(*ends(options.allowed))
     later_saving = book.later.saving(base, trial)
-    held = (later_saving > 0) & (book.later.saving(base, candidate) > 0)
-    proven = material & clear & (is_new | (held & ((trial > base) == (candidate > base))))
+    held = (later_saving > 0) & ((trial > base) == (candidate > base))
+    proven = material & clear & (is_new | held) & (saving > resting * URGENT * cost)
     stands = standing & (saving > STILL_MATERIAL * cost) & (z >= STILL_CLEAR_Z)
 
     reason = first_true(
@@ -94,7 +98,8 @@ def choose(book: Book, costs: Costs, options: Options, shock: Floats, standing: 
             Reason.IMMATERIAL: ~material,
             Reason.UNCLEAR: ~clear,
             Reason.UNCHECKED: book.window.checked_from is None,
-            Reason.FADED: True,
+            Reason.FADED: ~held,
+            Reason.RESTING: True,
         }
     )
     return Choice(np.where(proven | stands, candidate, base), later_saving, reason)

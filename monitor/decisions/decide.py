@@ -10,7 +10,7 @@ import polars as pl
 from calibrant.monitor.decisions import advice, tables
 from calibrant.monitor.decisions.capacity import review_bands
 from calibrant.monitor.decisions.coverage import coverage_by_score
-from calibrant.monitor.decisions.cutoff import choose, find_options
+from calibrant.monitor.decisions.cutoff import REST, choose, find_options
 from calibrant.monitor.decisions.decision import Decision, Question
 from calibrant.monitor.decisions.optimum import common_shock
 from calibrant.monitor.decisions.recalibration import Recalibration, recalibrate
@@ -33,21 +33,22 @@ def decide(
 ) -> Decision:
     """Analyse the recent mature days, or those since `drift_began`, or those that the `question` names.
 
-    `blocked` says why no advice may be given. `standing` are last night's open incidents: advice that one of
-    them gave takes less evidence to keep than it took to give, and is kept while nothing can be judged.
+    `blocked` says why no advice may be given. `standing` are the incidents on record: open advice takes less
+    evidence to keep than it took to give, and is kept while nothing can be judged.
     """
     asked = question.first or question.last
-    standing = [past for past in standing if past.cause == _cause(history) and not (past.closed or asked)]
+    earlier = [past for past in standing if past.cause == _cause(history) and not asked]
+    kept = tuple(past for past in earlier if past.closed is None)
     window = choose_window(history, drift_began, question.first, question.last)
     if window is None:
         which = "None of the days asked for is" if asked else "No day is yet"
-        return Decision(advice=f"{which} mature and has outcomes.", incidents=tuple(standing))
+        return Decision(advice=f"{which} mature and has outcomes.", incidents=kept)
     summary = history.select("mature", first=window.first, last=window.last)
     if history.model.kind == "numeric":
         decision = _for_amounts(history, summary, window)
     else:
-        decision = _for_probabilities(history, summary, window, standing, question.at)
-    return replace(_withheld(decision, blocked), incidents=tuple(standing)) if blocked else decision
+        decision = _for_probabilities(history, summary, window, earlier, question.at)
+    return replace(_withheld(decision, blocked), incidents=kept) if blocked else decision
 
 
 def _for_amounts(history: History, summary: Summary, window: Window) -> Decision:
@@ -65,17 +66,18 @@ def _for_amounts(history: History, summary: Summary, window: Window) -> Decision
 
 
 def _for_probabilities(
-    history: History, summary: Summary, window: Window, standing: list[Incident], at: tuple[float, ...]
+    history: History, summary: Summary, window: Window, earlier: list[Incident], at: tuple[float, ...]
 ) -> Decision:
     costs = history.model.costs
     book = open_book(summary.bins, history.model, window)
     shock = common_shock(summary.bins, book)
     coverage, unobserved = coverage_by_score(book, costs.current_cutoff)
-    advised = {(past.segment, past.value) for past in standing}
+    advised = {(past.segment, past.value) for past in earlier if past.closed is None}
+    resting = any(past.closed and history.as_of - past.closed < REST for past in earlier)
     is_standing = np.array([key in advised for key in book.slices.iter_rows()])
 
     options = find_options(book, costs, unobserved, is_standing[0])
-    choice = choose(book, costs, options, shock, is_standing)
+    choice = choose(book, costs, options, shock, is_standing, resting)
     cutoffs = tables.cutoffs_table(book, costs, options, choice, unobserved, shock)
     bands = review_bands(book, costs, costs.capacity, unobserved) if costs.capacity else None
     text = advice.cutoff_advice(cutoffs, costs, window)

@@ -4,8 +4,6 @@ Both questions are about one figure: the log of what missing the events near a s
 flagging the non-events there would cost. It crosses zero at the best cutoff.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 from scipy.special import expit, stdtrit, xlogy
@@ -16,31 +14,31 @@ from calibrant.monitor.metrics.fits import fit_logistic
 from calibrant.monitor.summary import SLICE
 
 # Half the width, in log-odds, of the scores a local fit uses. Wider is steadier, but assumes more.
-REACH = 1.25
-# The empirical optimum replaces the fitted one when it is cheaper by this many standard errors.
-MISFIT_Z = 2.0
+REACH = 1.0
+# Were the log-odds this far from break-even between two cutoffs, exp(−CONTRAST × excess cost ÷ the cost of
+# a miss and a false alarm) would be their likelihood ratio.
+CONTRAST = 0.5
 SHOCK_BLOCKS = 12
 
 
-@dataclass(frozen=True)
-class Optimum:
-    """`corrected` is the score at which the fit breaks even, or NaN. The others are columns of the book."""
+def best_cutoff(tally: Tally) -> Indices:
+    """The middle of the cheap cutoffs, each counted by how likely the rows make it that it is the cheapest.
 
-    empirical: Indices
-    corrected: Floats
-    best: Indices
+    The very cheapest follows single events, and a fitted curve misses what is not of its shape.
+    """
+    every = np.ones(tally.cost.shape, bool)
+    stake = _unit(tally.miss, tally.miss_sq, every) + _unit(tally.alarm, tally.alarm_sq, every)
+    excess = tally.cost - tally.cost.min(axis=1, keepdims=True)
+    belief = np.exp(-CONTRAST * excess / np.nan_to_num(stake, nan=1e-9)[:, None]).cumsum(axis=1)
+    return np.asarray((belief < belief[:, -1:] / 2).sum(axis=1))
 
 
-def find_optimum(tally: Tally, scores: Floats) -> Optimum:
-    """A logistic fit around the empirical optimum steadies it, unless the rows contradict the fit."""
-    empirical = tally.cost.argmin(axis=1)
-    centre = log_odds(scores[empirical])
-    balance, slope, _ = _local_fit(tally, scores, centre)
+def corrected_cutoff(book: Book, best: Indices) -> Floats:
+    """The raw score at which a logistic fit around the best cutoff breaks even. NaN if it does not there."""
+    centre = log_odds(book.scores[best])
+    balance, slope, _ = _local_fit(book.whole, book.scores, centre)
     shift = -share(balance, slope)
-    corrected = expit(centre + np.where(np.abs(shift) <= REACH, shift, np.nan))
-    fitted = np.where(np.isnan(corrected), empirical, np.searchsorted(scores[:-1], corrected))
-    misfit = _band_z(tally, fitted, empirical, 0.0) > MISFIT_Z
-    return Optimum(empirical, corrected, np.where(misfit, empirical, fitted))
+    return np.asarray(expit(centre + np.where(np.abs(shift) <= REACH, shift, np.nan)))
 
 
 def evidence(book: Book, start: Indices, end: Indices, shock: Floats) -> Floats:
@@ -50,7 +48,9 @@ def evidence(book: Book, start: Indices, end: Indices, shock: Floats) -> Floats:
     and distortions that are not smooth.
     """
     balance, _, variance = _local_fit(book.whole, book.scores, log_odds(book.edges[start]))
-    local = np.sign(start - end) * balance / np.sqrt(variance + shock)
+    # Half a Poisson deviance: about balance² ÷ 2, but a large balance from a few events counts for less.
+    surprise = np.abs(balance) + np.expm1(-np.abs(balance))
+    local = np.sign((start - end) * balance) * np.sqrt(share(2 * surprise, variance + shock))
     return np.asarray(np.fmax(local, _band_z(book.whole, start, end, shock)))
 
 
@@ -112,7 +112,7 @@ def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Fl
     return found[0], found[1], found[2]
 
 
-def _band_z(tally: Tally, start: Indices, end: Indices, shock: Floats | float) -> Floats:
+def _band_z(tally: Tally, start: Indices, end: Indices, shock: Floats) -> Floats:
     """A likelihood-ratio test that the rows between two cutoffs break even, positive when moving saves."""
     band = _between(tally, start, end)
     miss, alarm = _unit(tally.miss, tally.miss_sq, band), _unit(tally.alarm, tally.alarm_sq, band)

@@ -6,7 +6,7 @@ import polars as pl
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions.coverage import within_reach
 from calibrant.monitor.decisions.cutoff import MATERIAL, Choice, Options, first_true
-from calibrant.monitor.decisions.optimum import find_optimum, saving_error
+from calibrant.monitor.decisions.optimum import best_cutoff, corrected_cutoff, saving_error
 from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, below, ends, flagged, pick, share
 
 Z_95 = 1.96
@@ -30,8 +30,8 @@ def cutoffs_table(
         n=tally.known.sum(axis=1).astype(int),
         events=tally.events.sum(axis=1).astype(int),
         formula=pl.lit(book.formula, pl.Float64),
-        corrected=options.optimum.corrected,
-        empirical=_only(book.edges[options.optimum.empirical], priced),
+        corrected=corrected_cutoff(book, options.best),
+        empirical=_only(book.edges[tally.cost.argmin(axis=1)], priced),
         current=pl.lit(costs.current_cutoff, pl.Float64),
         recommended=_only(recommended, bool(book.prices or costs.capacity)),
         change=(chosen != start) & has_current,
@@ -102,7 +102,7 @@ def curve_table(book: Book, options: Options, unobserved: Flags) -> pl.DataFrame
 
 def sensitivity_table(book: Book, options: Options) -> pl.DataFrame:
     """The best allowed cutoff for all rows, were a miss to cost less or more."""
-    best = find_optimum(book.whole.all_rows(SENSITIVITY), book.scores).best
+    best = best_cutoff(book.whole.all_rows(SENSITIVITY))
     lowest, highest = ends(options.allowed[:1])
     formula = book.formula or np.nan
     return pl.DataFrame(
@@ -131,7 +131,7 @@ def _nearly_as_good(book: Book, best: Indices) -> Flags:
 def _binding(book: Book, costs: Costs, options: Options, choice: Choice) -> pl.Series | pl.Expr:
     if book.prices is None:
         return pl.lit("capacity" if costs.capacity else None, pl.String)
-    best, floor = options.optimum.best, options.floor
+    best, floor = options.best, options.floor
     pushed_up = (options.start < floor) & (choice.chosen == floor)
     held_up = (best < floor) & (options.candidate == floor)
     return first_true({"capacity": pushed_up | held_up, "coverage": options.candidate != best, "costs": True})

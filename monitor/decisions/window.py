@@ -12,7 +12,6 @@ RECENT = timedelta(90)
 ENOUGH_DAYS = 12
 ENOUGH_ROWS = 10_000
 LONGEST = timedelta(365)
-EARLIER_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def choose_window(
     if known.is_empty():
         return None
     older_rows = outcomes.cum_sum() - outcomes
-    is_later = (older_rows >= EARLIER_SHARE * outcomes.sum()) | (day == day.max())
+    is_later = (older_rows >= outcomes.sum() / 2) | (day == day.max())
     checked_from = known.filter(is_later)["day"][0] if len(known) > 1 else None
     later_days = len(days.filter(day >= (checked_from or date.max)))
     return Window(days["day"][0], days["day"][-1], len(days), checked_from, later_days)
