@@ -1,1 +1,51 @@
 """The `calibrant` command. Each subcommand is imported only when it runs, which keeps `--help` quick."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from calibrant.monitor.errors import CalibrantError
+
+_COMMANDS = {
+    "demo": "Run the monitor on simulated data, to see what it does.",
+    "run": "The night's job: update the store, judge each model, report and alert.",
+    "metrics": "Print the metrics of mature days, from the store.",
+    "cutoff": "Show whether the cutoff is still right, and what leaving it costs.",
+    "recalibrate": "Fit, check and export a correction of the scores.",
+    "incidents": "List open and closed incidents.",
+    "evaluate": "Score one file, with no config and no store.",
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("calibrant")
+
+
+app = App(
+    name="calibrant",
+    help="A nightly monitor for the calibration, errors and cutoffs of models in production.",
+    help_format="plaintext",
+    version=_version,
+    result_action="return_value",
+)
+for _position, (_name, _help) in enumerate(_COMMANDS.items()):
+    app.command(f"calibrant.cli.{_name}:{_name}", help=_help, sort_key=_position)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 1 failed, 2 wrong usage or config, 3 an incident is open."""
+    try:
+        return app(arguments, exit_on_error=False) or 0
+    except CycloptsError:  # it has printed its own message
+        return 2
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        sys.stdout = None
+        return 0
+    except (CalibrantError, OSError) as error:
+        from calibrant.monitor.text import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status if isinstance(error, CalibrantError) else 1

@@ -91,13 +91,14 @@ def _toml(value: Any) -> str:
 
 def _suggestion(keys: list[str]) -> str:
     *table, key = keys
-    if len(table) == 3:
-        section = _SECTIONS[table[2]]
-    else:
-        section = (Config, Notify, Model)[len(table)]
+    section = _SECTIONS[table[2]] if len(table) == 3 else (Config, Notify, Model)[len(table)]
     if close := get_close_matches(key, section.model_fields, 1):
         return f"Did you mean `{close[0]}`?"
-    homes = {"the top of the file": Config, "[notify]": Notify, "[models.NAME]": Model}
+    homes: dict[str, type[Settings]] = {
+        "the top of the file": Config,
+        "[notify]": Notify,
+        "[models.NAME]": Model,
+    }
     homes |= {f"[models.NAME.{name}]": other for name, other in _SECTIONS.items()}
     if home := [name for name, other in homes.items() if key in other.model_fields]:
         return f"Move it to {' or '.join(home)}."

@@ -4,7 +4,7 @@ SELECT
     day,
     {{ 'label_text(label)' if 'label' in columns else 'NULL::VARCHAR' }} AS label,
     rows,
-    (fingerprint % 9223372036854775783)::BIGINT AS fingerprint,
+    (fingerprint % {{ modulus }})::BIGINT AS fingerprint,
     last_outcome,
     has_empty_column,
 FROM (

@@ -18,7 +18,7 @@ CHUNK_ROWS = 1_000_000
 JOIN_GROWTH = 3  # past this many joined rows a prediction, the outcomes are narrowed first
 
 Advance = Callable[[float], object]
-"""Told the share of a batch that has just been done."""
+"""Told how many more rows are done. Reading a row is half of its work, and summarising it the rest."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def read_batch(batch: Batch, advance: Advance) -> Iterator[pl.DataFrame]:
             )
             chunks = _spill(connection, sides, batch, Path(scratch), advance)
         for files in chunks:
-            yield pl.read_ipc(files, glob=False)
+            yield pl.scan_ipc(files, glob=False, hive_partitioning=False).collect()
 
 
 def _spill(
@@ -85,7 +85,7 @@ def _spill(
             for (key,), rows in pieces.items():
                 chunks.setdefault(key, []).append(folder / f"{key}-{number}.arrow")
                 rows.write_ipc(chunks[key][-1])
-            advance(len(piece) / expected / 2)
+            advance(len(piece) / 2)
         else:
             return list(chunks.values())
     return _spill(connection, sides, batch, folder, advance, narrowed=True)

@@ -11,6 +11,7 @@ from calibrant.monitor.sources.labels import settle_labels
 from calibrant.monitor.sources.screening import faults, refuse_if_too_fine, refuse_if_too_many, split
 from calibrant.monitor.sources.table import described, open_table
 from calibrant.monitor.summary import segment_column
+from calibrant.sql import query
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,8 @@ def usable_rows(
             table = described(connection, Source(), name, "frame")
         labels, counts = None, {}
         if kind == "probability":
-            raw = table.select({"label": table.raw(outcome)})
-            tally = f"SELECT label_text(label), sum(n) FROM (SELECT label, count(*) n FROM ({raw}) GROUP BY 1) GROUP BY 1"
-            counts = {label: n for label, n in connection.sql(tally).fetchall() if label is not None}
+            tally = query("labels", side=table.select({"label": table.raw(outcome)}))
+            counts = dict(connection.sql(tally).fetchall())
             named = (tuple(str(label).strip().lower() for label in given) for given in (positive, negative))
             labels = settle_labels(counts, *named)
         scores = {f"prediction_{i}": table.score(column) for i, column in enumerate(predictions)}
@@ -64,5 +64,7 @@ def read_columns(source: Source, columns: Sequence[str]) -> pl.DataFrame:
     """Columns as the file holds them: from a CSV, as text."""
     with connect(source.path) as connection:
         table = open_table(connection, source)
-        rows = connection.sql(table.select({f"c{i}": table.raw(name) for i, name in enumerate(columns)})).pl()
+        rows: pl.DataFrame = connection.sql(
+            table.select({f"c{i}": table.raw(name) for i, name in enumerate(columns)})
+        ).pl()
     return rows.rename(dict(zip(rows.columns, columns, strict=True)))

@@ -16,6 +16,8 @@ from calibrant.monitor.sources.table import FILE_COLUMN, Table, open_table
 from calibrant.monitor.summary import segment_column
 from calibrant.sql import literal, query
 
+FINGERPRINT_MODULUS = 2**61 - 1
+
 ENTRIES = pl.Schema(
     {
         "side": pl.String(),
@@ -92,7 +94,9 @@ def _read(connection: Connection, model: Model, source: Source, files: Sequence[
     file = literal(files[0]) if len(files) == 1 else f"source.{FILE_COLUMN}"
     day = next((name for name in ("day", "outcome_day") if name in columns), "NULL::DATE")
     side = table.select({"file": file, **columns})
-    found = connection.sql(query("survey", side=side, columns=columns, day=day)).pl()
+    found: pl.DataFrame = connection.sql(
+        query("survey", side=side, columns=columns, day=day, modulus=FINGERPRINT_MODULUS)
+    ).pl()
     # A file that lacks a column reads as nulls among the others. Opened alone, it says so.
     whole = found.group_by("file").agg(pl.col("has_empty_column").all()).filter(~pl.col("has_empty_column"))
     for suspect in sorted(set(files) - set(whole["file"])) if len(files) > 1 else ():

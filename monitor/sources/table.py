@@ -173,20 +173,14 @@ def _attached(connection: Connection, source: Source, files: Sequence[str]) -> s
         )
     attached = dict(connection.sql("SELECT path, database_name FROM duckdb_databases()").fetchall())
     file = str(Path(files[0]).resolve())
-    catalog = identifier(attached.get(file, f"source_{len(attached)}"))
+    catalog = attached.get(file, f"source_{len(attached)}")
     if file not in attached:
         connection.execute(f"ATTACH {literal(file)} AS {catalog} (READ_ONLY, TYPE duckdb)")
     if source.query:
         connection.execute(f"USE {catalog}")
         return f"({source.query.strip().rstrip(';')}\n)"
-    listing = f"SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = {literal(catalog[1:-1])}"
-    tables = {
-        (
-            name if schema == "main" else f"{schema}.{name}"
-        ).casefold(): f"{identifier(schema)}.{identifier(name)}"
-        for schema, name in connection.sql(listing).fetchall()
-    }
-    wanted = (source.table or "").casefold().removeprefix("main.")
+    tables = dict(connection.sql(query("tables", catalog=catalog)).fetchall())
+    wanted = (source.table or "").lower().removeprefix("main.")
     if wanted not in tables:
         fault = f"has no table {source.table!r}" if source.table else "is a DuckDB file"
         raise DataError(f"{file} {fault}. Set `table` to one of {sorted(tables)}, or set `query`.")

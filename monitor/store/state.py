@@ -41,6 +41,10 @@ class State:
     survey: str
     """Names the file that records what the sources held."""
 
+    def is_same_as(self, other: "State") -> bool:
+        ours, theirs = ((s.as_of, s.settings, s.undated_rows, s.survey) for s in (self, other))
+        return ours == theirs and self.days.equals(other.days)
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:

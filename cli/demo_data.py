@@ -1,0 +1,116 @@
+"""Simulated predictions and outcomes for three models, ending on a given day."""
+
+from datetime import date, timedelta
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from calibrant.sql import literal
+
+SEED = 7
+BROKER_DRIFT_DAYS_AGO = 150
+BROKER_ODDS = 2.0
+
+
+def write_demo_data(folder: Path, last_day: date) -> None:
+    random = np.random.default_rng(SEED)
+    folder.mkdir(parents=True)
+    loans, defaults = _loans(random, last_day)
+    loans.with_columns(month=pl.col("scored_on").dt.strftime("%Y-%m")).write_parquet(
+        folder / "loans", partition_by="month"
+    )
+    with duckdb.connect() as connection:
+        connection.register("simulated", defaults)
+        connection.execute(f"ATTACH {literal(folder / 'warehouse.duckdb')} AS warehouse")
+        connection.execute("CREATE TABLE warehouse.defaults AS FROM simulated")
+    _payments(random, last_day).write_parquet(folder / "payments.parquet")
+    _demand(random, last_day).write_csv(folder / "demand.csv")
+
+
+def _days(last_day: date, days: int, rows_a_day: int) -> pl.Series:
+    calendar = pl.date_range(last_day - timedelta(days - 1), last_day, eager=True)
+    return calendar.gather(np.arange(days).repeat(rows_a_day))
+
+
+def _segment(
+    random: np.random.Generator, rows: int, values: dict[str, tuple[float, float]]
+) -> tuple[pl.Series, NDArray[np.float64]]:
+    """`values` gives each one's share of the rows and its offset in log odds."""
+    shares, offsets = np.array(list(values.values())).T
+    drawn = random.choice(len(values), rows, p=shares)
+    return pl.Series(list(values)).gather(drawn), offsets[drawn]
+
+
+def _loans(random: np.random.Generator, last_day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Calibrated, until broker loans start to default at twice the odds. Defaults take up to 90 days."""
+    day = _days(last_day, 420, 1_500)
+    rows = len(day)
+    channel, by_channel = _segment(
+        random,
+        rows,
+        {"online": (0.45, 0.1), "branch": (0.28, -0.3), "broker": (0.15, 0.2), "phone": (0.12, 0.0)},
+    )
+    region, by_region = _segment(
+        random, rows, {"North": (0.3, 0.1), "South": (0.28, -0.1), "East": (0.22, 0.0), "West": (0.2, -0.05)}
+    )
+    score = random.normal(-3.3, 1.0, rows) + by_channel + by_region
+    has_drifted = (channel == "broker") & (day >= last_day - timedelta(BROKER_DRIFT_DAYS_AGO))
+    loans = pl.DataFrame(
+        {
+            "loan_id": np.arange(rows) + 1_000_000,
+            "scored_on": day,
+            "channel": channel,
+            "region": region,
+            "pd": expit(score),
+            # One in five above the cutoff is approved at random, to keep learning about them.
+            "approved": (expit(score) < 0.10) | (random.random(rows) < 0.2),
+        }
+    )
+    will_default = random.random(rows) < expit(score + np.log(BROKER_ODDS) * has_drifted.to_numpy())
+    delay = pl.duration(days=pl.Series((90 * random.beta(1.3, 3.0, rows)).astype(int)))
+    defaults = loans.with_columns(defaulted_on=pl.col("scored_on") + delay)
+    defaults = defaults.filter(pl.Series(will_default), "approved", pl.col("defaulted_on") <= last_day)
+    return loans, defaults.select("loan_id", "defaulted_on")
+
+
+def _payments(random: np.random.Generator, last_day: date) -> pl.DataFrame:
+    """A rare event, about 0.3%, that stays calibrated."""
+    day = _days(last_day, 240, 5_000)
+    rows = len(day)
+    merchant, by_merchant = _segment(
+        random,
+        rows,
+        {"grocery": (0.4, -0.6), "fuel": (0.2, -0.1), "travel": (0.15, 0.4), "electronics": (0.25, 0.5)},
+    )
+    device, by_device = _segment(
+        random, rows, {"terminal": (0.5, -0.4), "app": (0.3, 0.1), "web": (0.2, 0.5)}
+    )
+    score = expit(random.normal(-7.8, 2.0, rows) + by_merchant + by_device)
+    is_fraud = random.random(rows) < score
+    return pl.DataFrame(
+        {"paid_on": day, "merchant_type": merchant, "device": device, "score": score, "is_fraud": is_fraud}
+    )
+
+
+def _demand(random: np.random.Generator, last_day: date) -> pl.DataFrame:
+    """A fair forecast of the mean, which is too low an order when running short costs more."""
+    stores = pl.Series(["Airport", "Harbour", "High Street", "Old Town", "Station", "University"])
+    categories = pl.Series(["bakery", "dairy", "drinks", "produce"])
+    lines, days = len(stores) * len(categories) * 8, 240
+    line, weekday = np.tile(np.arange(lines), days), np.arange(days).repeat(lines) % 7
+    forecast = (random.lognormal(3.8, 0.7, lines)[line] * (1 + 0.2 * np.sin(2 * np.pi * weekday / 7))).round(
+        1
+    )
+    return pl.DataFrame(
+        {
+            "date": _days(last_day, days, lines),
+            "store": stores.gather(line % len(stores)),
+            "category": categories.gather(line // len(stores) % len(categories)),
+            "forecast": forecast,
+            "sold": random.poisson(forecast * random.gamma(30, 1 / 30, len(line))),
+        }
+    )

@@ -1,0 +1,113 @@
+"""`calibrant run`"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName
+from calibrant.cli.output import stderr, stdout
+from calibrant.flows.discovery import is_api_configured
+from calibrant.flows.night import ModelRun, Night, checked_as_of, run_night
+from calibrant.flows.runner import PROGRESS
+from calibrant.monitor.alerts import notify_failure
+from calibrant.monitor.config import Config
+from calibrant.monitor.config_file import load_config, select_models
+from calibrant.monitor.errors import CalibrantError
+from calibrant.monitor.text import printable
+
+Flag = Annotated[bool, Parameter(negative=())]
+
+_STYLES = {"incident": "bold red", "waiting": "bold yellow", "healthy": "bold green"}
+
+
+def run(
+    *,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_of: date | None = None,
+    model: ModelName = None,
+    prefect: bool | None = None,
+    rebuild: Flag = False,
+    fail_on_incident: Flag = False,
+) -> int:
+    """The night's job: update the store, judge each model, report and alert. A first run is the backfill.
+
+    Parameters
+    ----------
+    as_of
+        The last day the run may know about, as YYYY-MM-DD. The default is yesterday.
+    prefect
+        Run as a Prefect flow, on the embedded server if no API is configured. By default it is a flow run
+        only where an API is configured.
+    rebuild
+        Make the store again from the sources. Days that they no longer hold are lost.
+    fail_on_incident
+        Exit with status 3 if an incident is open.
+    """
+    settings = load_config(config)
+    select_models(settings, model)  # a mistake is reported before a server is started for it
+    as_of = checked_as_of(settings, as_of)
+    with _progress_bar():
+        if is_api_configured() if prefect is None else prefect:
+            night = _run_as_flow(settings, config.absolute(), as_of, model, rebuild)
+        else:
+            night = run_night(settings, as_of, model, rebuild)
+    _print_summary(night)
+    return 1 if night.has_failed else 3 if fail_on_incident and night.has_incident else 0
+
+
+def _run_as_flow(settings: Config, config: Path, as_of: date, model: str | None, rebuild: bool) -> Night:
+    PROGRESS.get()("Prefect", "starting", 0)
+    # This command prints its own summary, so Prefect's log goes to the API alone.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from calibrant.flows.server import run_as_flow
+
+    try:
+        return run_as_flow(config, as_of, model, rebuild)
+    except CalibrantError as error:
+        notify_failure(settings.notify, {"the run": str(error)})
+        raise
+
+
+@contextmanager
+def _progress_bar() -> Iterator[None]:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        line = bar.add_task("", total=1)
+        watching = PROGRESS.set(
+            lambda name, doing, done: bar.update(line, description=f"{name}: {doing}", completed=done)
+        )
+        try:
+            yield
+        finally:
+            PROGRESS.reset(watching)
+
+
+def _print_summary(night: Night) -> None:
+    stdout.print(f"As of {night.as_of}", style="bold")
+    for model in night.models:
+        stdout.print()
+        _print_model(model)
+    for receipt in night.receipts:
+        stderr.print(str(receipt), soft_wrap=True)
+    stdout.print(f"\nAll reports: {night.index}", soft_wrap=True)
+
+
+def _print_model(model: ModelRun) -> None:
+    if model.verdict is None:
+        stdout.print(Text.assemble((model.name, "bold"), ": ", ("failed", "bold red")))
+        stderr.print(f"  Error in {model.name}: {printable(model.failure or '')}", soft_wrap=True)
+        return
+    status = model.verdict.status
+    stdout.print(Text.assemble((model.name, "bold"), ": ", (status, _STYLES[status])))
+    stdout.print(f"  {printable(model.verdict.headline)}", soft_wrap=True)
+    for note in (*model.notes, *map(str, model.receipts)):
+        stderr.print(f"  {printable(note)}", style="dim", soft_wrap=True)
+    days = f"{model.days_read:,} {'day' if model.days_read == 1 else 'days'}"
+    stdout.print(f"  Read {days}. Report: {model.report}", soft_wrap=True)

@@ -1,0 +1,177 @@
+"""The night's job, written once: it runs the same way with Prefect and without."""
+
+import logging
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zoneinfo import ZoneInfo
+
+from calibrant.flows.runner import PROGRESS, Runner
+from calibrant.flows.steps import assess_and_record, assess_apart, not_rewound, report_apart
+from calibrant.monitor.alerts import Receipt, deliver, notify_failure
+from calibrant.monitor.assessment import Verdict
+from calibrant.monitor.config import Config
+from calibrant.monitor.config_file import select_models
+from calibrant.monitor.errors import CalibrantError, DataError, UsageError
+from calibrant.monitor.store import locked
+from calibrant.monitor.store.commit import commit
+from calibrant.monitor.store.plan import plan_run
+from calibrant.monitor.store.staging import summarise_batch
+from calibrant.monitor.store.state import NewerStoreError, State, read_state
+from calibrant.reports import write_index, write_report
+
+LAST_STEP = "write the index"
+
+logger = logging.getLogger("calibrant")
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    """One model's night: a `verdict` and a `report`, or a `failure`."""
+
+    name: str
+    verdict: Verdict | None = None
+    report: Path | None = None
+    days_read: int = 0
+    notes: tuple[str, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
+    failure: str | None = None
+    is_look_back: bool = False
+
+
+@dataclass(frozen=True)
+class Night:
+    as_of: date
+    models: tuple[ModelRun, ...]
+    index: Path
+    receipts: tuple[Receipt, ...] = ()
+
+    @property
+    def has_failed(self) -> bool:
+        """An alert that reached no one is a failure too."""
+        receipts = (receipt for run in self.models for receipt in run.receipts)
+        return any(run.failure for run in self.models) or any(receipt.failure for receipt in receipts)
+
+    @property
+    def has_incident(self) -> bool:
+        return any(run.verdict and run.verdict.status == "incident" for run in self.models)
+
+
+def run_night(
+    config: Config,
+    as_of: date | None = None,
+    model: str | None = None,
+    rebuild: bool = False,
+    runner: Runner | None = None,
+) -> Night:
+    """Run every model, or one. A model that fails does not stop the others."""
+    runner, as_of = runner or Runner(), checked_as_of(config, as_of)
+    runs = tuple(_Job(config, name, as_of, rebuild, runner).run() for name in select_models(config, model))
+    failures = {run.name: run.failure for run in runs if run.failure and not run.is_look_back}
+    receipts = notify_failure(config.notify, failures)
+    index = runner.call(LAST_STEP, write_index, config.reports_folder, list(config.models), failures)
+    return Night(as_of, runs, index, receipts)
+
+
+def checked_as_of(config: Config, as_of: date | None) -> date:
+    today = datetime.now(ZoneInfo(config.timezone)).date()
+    if as_of and as_of > today:
+        raise UsageError(
+            f"The as-of day {as_of} is in the future, where outcomes that are still due would be read as "
+            f"final. Give {today} or earlier."
+        )
+    return as_of or today - timedelta(1)
+
+
+@dataclass
+class _Job:
+    config: Config
+    name: str
+    as_of: date
+    rebuild: bool
+    runner: Runner
+    is_look_back: bool = field(default=False, init=False)
+
+    def run(self) -> ModelRun:
+        folder = self.config.store_folder(self.name)
+        try:
+            self._show("waiting for the store", 0)
+            with locked(folder):
+                latest = self._latest_state(folder)
+                if not (latest and self.as_of < latest.as_of):
+                    return self._bring_up_to_date(folder, None if self.rebuild else latest)
+            self.is_look_back = True
+            return self._look_back(latest)
+        except (CalibrantError, OSError) as error:
+            failure = str(error)
+        except Exception as error:
+            logger.exception("%s failed on a fault in Calibrant", self.name)
+            failure = (
+                f"Calibrant itself failed, with {error!r}. Please report this, with the log's traceback."
+            )
+        return ModelRun(self.name, failure=failure, is_look_back=self.is_look_back)
+
+    def _latest_state(self, folder: Path) -> State | None:
+        try:
+            return read_state(folder)
+        except DataError as damage:
+            if self.rebuild and not isinstance(damage, NewerStoreError):
+                return None
+            raise
+
+    def _bring_up_to_date(self, folder: Path, previous: State | None) -> ModelRun:
+        call, config, name = self.runner.call, self.config, self.name
+        days_read = self._fill_store(folder, previous)
+        assessment = call(f"{name}: assess", assess_and_record, config, name)
+        report = None
+        try:
+            self._show("writing the report", 0.95)
+            report = call(f"{name}: report", write_report, assessment, config.reports_folder)
+        finally:  # an incident is announced even if its report could not be written
+            receipts = call(
+                f"{name}: notify", deliver, folder, config.notify, events=self.runner.events, report=report
+            )
+        return ModelRun(name, assessment.verdict, report, days_read, assessment.data.notes, receipts)
+
+    def _look_back(self, latest: State) -> ModelRun:
+        call, config, name = self.runner.call, self.config, self.name
+        if self.rebuild:
+            raise UsageError(
+                f"The store is at {latest.as_of}, and --rebuild cannot move it back. Leave out --as-of."
+            )
+        with TemporaryDirectory(prefix="calibrant-") as scratch:
+            days_read = self._fill_store(Path(scratch), None)
+            assessment = call(f"{name}: assess", assess_apart, config, name, Path(scratch))
+            report = call(f"{name}: report", report_apart, assessment, config.reports_folder)
+        notes = (*not_rewound(config.models[name], latest, assessment), *assessment.data.notes)
+        return ModelRun(name, assessment.verdict, report, days_read, notes, is_look_back=True)
+
+    def _fill_store(self, folder: Path, previous: State | None) -> int:
+        call, name, model = self.runner.call, self.name, self.config.models[self.name]
+        self._show("looking at the sources", 0)
+        plan = call(
+            f"{name}: plan", plan_run, name, model, self.config.timezone, self.as_of, folder, previous
+        )
+        rows, done, made = sum(sum(batch.rows) for batch in plan.batches), 0.0, []
+
+        def advance(more: float) -> None:
+            nonlocal done
+            done = min(done + more, rows)
+            self._show(f"summarising {rows:,} rows", 0.1 + 0.8 * done / rows)
+
+        for batch in plan.batches:
+            advance(0)
+            made += call(
+                f"{name}: summarise {batch.days[0]} to {batch.days[-1]}",
+                summarise_batch,
+                batch,
+                folder,
+                advance,
+            )
+        call(f"{name}: store", commit, plan, made)
+        self._show("assessing", 0.9)
+        return sum(len(batch.days) for batch in plan.batches)
+
+    def _show(self, doing: str, share: float) -> None:
+        PROGRESS.get()(self.name, doing, share)

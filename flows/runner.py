@@ -1,0 +1,31 @@
+"""How the night's steps are called. This runner calls them in process; the Prefect one makes each a task."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
+
+from calibrant.monitor.alerts import Announcement
+from calibrant.monitor.errors import SourceBusyError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 15.0)
+
+PROGRESS: ContextVar[Callable[[str, str, float], object]] = ContextVar("progress", default=lambda *told: None)
+"""Told the model, what is being done, and the share of the model's work that is finished."""
+
+
+class Runner:
+    events: Callable[[Announcement], object] | None = None
+
+    def call(self, name: str, step: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        retrying = Retrying(
+            retry=retry_if_exception_type(SourceBusyError),
+            wait=wait_chain(*map(wait_fixed, RETRY_SECONDS)),
+            stop=stop_after_attempt(len(RETRY_SECONDS) + 1),
+            reraise=True,
+        )
+        return retrying(step, *args, **kwargs)

@@ -1,0 +1,52 @@
+"""The steps that follow the store's commit."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from calibrant.monitor.alerts import identify, read_incidents, record
+from calibrant.monitor.assessment import Assessment, assess
+from calibrant.monitor.config import Config, Model
+from calibrant.monitor.store import read_history, replace_file
+from calibrant.monitor.store.state import State
+from calibrant.reports import write_report
+
+
+def assess_and_record(config: Config, name: str) -> Assessment:
+    folder = config.store_folder(name)
+    assessment = assess(read_history(config, name), read_incidents(folder) or ())
+    return replace(assessment, incidents=record(folder, assessment.incidents, assessment.history.as_of))
+
+
+def assess_apart(config: Config, name: str, folder: Path) -> Assessment:
+    """For a store made only to look back, which leaves the ledger alone."""
+    assessment = assess(read_history(config, name, folder))
+    return replace(assessment, incidents=identify(assessment.incidents))
+
+
+def report_apart(assessment: Assessment, reports_folder: Path) -> Path:
+    """The report of that night may have been filed and acted on, so it is never replaced."""
+    with TemporaryDirectory(prefix="calibrant-") as scratch:
+        page = write_report(assessment, Path(scratch))
+        path = reports_folder / page.relative_to(scratch)
+        if path.exists():
+            path = path.with_stem(f"{path.stem}-recomputed")
+        replace_file(path, page.read_bytes())
+    return path
+
+
+def not_rewound(model: Model, latest: State, assessment: Assessment) -> list[str]:
+    """What a run at an earlier as-of day cannot show as it then was."""
+    notes = [
+        f"The store is at {latest.as_of}, so this was recomputed from the sources apart from it, and no one "
+        "was notified. Rows that were added late or changed in place count as they stand today."
+    ]
+    if not model.outcomes.time:
+        notes.append(
+            "The outcomes have no dates, so those that arrived after the as-of day could not be left out."
+        )
+    if purged := latest.days.filter("frozen")["day"].le(assessment.history.as_of).sum():
+        notes.append(
+            f"The sources have since lost rows of {purged:,} of these days, whose figures may be wrong here."
+        )
+    return notes

@@ -1,0 +1,64 @@
+"""Everything that a night concludes about one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from calibrant.monitor.data_checks import DataCheck, check_data
+from calibrant.monitor.decisions import Decision, decide
+from calibrant.monitor.decisions.decision import Question
+from calibrant.monitor.drift import DriftCheck, check_drift
+from calibrant.monitor.history import History
+from calibrant.monitor.incident import Incident, IncidentKind
+
+Status = Literal["incident", "waiting", "healthy"]
+
+# Broken data comes first, because it casts doubt on everything after it.
+_GRAVEST_FIRST: tuple[IncidentKind, ...] = ("data", "drift", "miscalibration", "early_warning", "cutoff")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    headline: str
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`incidents` holds open and closed ones. They have ids once the ledger has seen them."""
+
+    history: History
+    data: DataCheck
+    drift: DriftCheck
+    decision: Decision
+    incidents: tuple[Incident, ...]
+
+    @property
+    def open_incidents(self) -> list[Incident]:
+        """The gravest first."""
+        still_open = (incident for incident in self.incidents if incident.closed is None)
+        return sorted(still_open, key=lambda incident: _GRAVEST_FIRST.index(incident.kind))
+
+    @property
+    def verdict(self) -> Verdict:
+        if incidents := self.open_incidents:
+            more = len(incidents) - 1
+            others = f" {more} more {'incident is' if more == 1 else 'incidents are'} open." if more else ""
+            return Verdict("incident", incidents[0].message + others)
+        if self.drift.waiting:
+            return Verdict("waiting", self.drift.waiting)
+        return Verdict(
+            "healthy", f"No sign of drift in the predictions made up to {self.history.mature_days[-1]}."
+        )
+
+
+def assess(
+    history: History, standing: Sequence[Incident] = (), question: Question | None = None
+) -> Assessment:
+    """`standing` is the ledger as the last run left it."""
+    data = check_data(history)
+    drift = check_drift(history, data.incomplete_days)
+    decision = decide(history, drift.began, data.blocks_advice, standing, question or Question())
+    return Assessment(
+        history, data, drift, decision, (*data.incidents, *drift.incidents, *decision.incidents)
+    )

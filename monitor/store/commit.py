@@ -1,0 +1,154 @@
+"""Merge a run's new days with the stored ones, and make the result the store's one state."""
+
+from collections.abc import Sequence
+from datetime import date
+from uuid import uuid4
+
+import polars as pl
+
+from calibrant.monitor.errors import DataError
+from calibrant.monitor.sources.matching import refuse_if_no_id_matches
+from calibrant.monitor.sources.screening import STRAY_ROWS, UNUSABLE_SHARE, Reason, refuse_if_too_many
+from calibrant.monitor.store.plan import Plan, lost_predictions
+from calibrant.monitor.store.settings import MadeUnder
+from calibrant.monitor.store.state import (
+    STORED_DAYS,
+    State,
+    part_file,
+    remove_unused,
+    scan_parts,
+    write_part,
+    write_state,
+    write_table,
+)
+
+SMALL_PART_CELLS = 100_000
+MAX_SMALL_PARTS = 20
+
+SET_ASIDE = pl.col("set_aside").list.eval(pl.element().struct.field("rows")).list.sum()
+
+
+def commit(plan: Plan, made: Sequence[pl.DataFrame]) -> None:
+    """`made` are the results of `summarise_batch`. If the days as a whole are refused, the old state stands."""
+    stored = plan.previous.days if plan.previous else STORED_DAYS.to_frame()
+    remade = _as_stored(plan, made)
+    days = _with_status(plan, _merged(plan, stored, remade))
+    _refuse_if_unsound(plan, days)
+    days = _repacked(plan, days, pl.concat([stored, remade]))
+    state = State(plan.as_of, plan.settings, days, plan.survey.undated_rows, _saved_survey(plan))
+    if not (plan.previous and plan.previous.is_same_as(state)):
+        write_state(plan.folder, state)
+    remove_unused(plan.folder, state)
+
+
+def _as_stored(plan: Plan, made: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    days = STORED_DAYS.to_frame()
+    if made:
+        days = pl.concat(made, how="vertical_relaxed").join(plan.days, on="day")
+        days = days.with_columns(
+            status=None,
+            frozen=False,
+            repeats=(pl.col("source_rows") - pl.col("rows") - SET_ASIDE).clip(0),
+            known_to=plan.as_of,
+            settings=pl.lit(plan.settings.to_json()),
+        )
+    if days.height < sum(len(batch.days) for batch in plan.batches):
+        raise DataError(f"{plan.model.predictions.path} lost rows while it was being read. Run again.")
+    return days.select(STORED_DAYS.names()).cast(STORED_DAYS)
+
+
+def _merged(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.DataFrame:
+    frozen = lost_predictions(stored, plan.days, plan.settings) | _lost_outcomes(plan, stored, remade)
+    is_frozen = pl.col("day").is_in(sorted(frozen))
+    untouched = set(plan.days["day"]) - set(remade["day"])
+    kept = stored.filter(is_frozen | pl.col("day").is_in(sorted(untouched))).with_columns(frozen=is_frozen)
+    return pl.concat([kept, remade.filter(~is_frozen)]).sort("day")
+
+
+def _lost_outcomes(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> set[date]:
+    """Days that were made with outcomes which the source no longer has. A revision alone is no loss."""
+    suspects = stored.filter(pl.col("frozen") | pl.col("day").is_in(sorted(plan.short_of_outcomes)))
+    pairs = suspects.join(remade, on="day").select(
+        "day", "settings", "known_to", "arrivals", "arrivals_right"
+    )
+    is_comparable = {
+        text: MadeUnder.from_json(text).pools_with(plan.settings) for text in set(pairs["settings"])
+    }
+    first_held = min(plan.survey.outcomes["day"].drop_nulls(), default=date.max)
+    lost = set()
+    for day, settings, known_to, before, now in pairs.iter_rows():
+        if plan.model.outcomes.missing == "negative":
+            # New events must not hide the purge of old ones.
+            now = [event for event in now if (event["dated"] or known_to) <= known_to]
+            if any(event["dated"] and event["dated"] < first_held for event in before):
+                now = []
+        had, has = (sum(arrival["rows"] for arrival in arrivals) for arrivals in (before, now))
+        if has < had or not is_comparable[settings]:
+            lost.add(day)
+    return lost
+
+
+def _with_status(plan: Plan, days: pl.DataFrame) -> pl.DataFrame:
+    pooled = [
+        text for text in days["settings"].unique() if MadeUnder.from_json(text).pools_with(plan.settings)
+    ]
+    age = (pl.col("known_to") - pl.col("day")).dt.total_days()
+    days = days.with_columns(known_to=pl.when("frozen").then("known_to").otherwise(plan.as_of))
+    return days.with_columns(
+        status=pl.when(~pl.col("settings").is_in(pooled))
+        .then(pl.lit("outdated"))
+        .when(SET_ASIDE > STRAY_ROWS, UNUSABLE_SHARE * (pl.col("rows") + SET_ASIDE) < SET_ASIDE)
+        .then(pl.lit("withheld"))
+        .when(age >= plan.model.horizon_days)
+        .then(pl.lit("mature"))
+        .otherwise(pl.lit("young"))
+    )
+
+
+def _refuse_if_unsound(plan: Plan, days: pl.DataFrame) -> None:
+    model, pooled = plan.model, days.filter(pl.col("status") != "outdated")
+    if pooled.is_empty():
+        raise DataError(
+            "Every stored day was made under other settings, and the sources no longer hold it whole. "
+            "Restore the settings, or accept the loss with `calibrant run --rebuild`."
+        )
+    reasons = pooled["set_aside"].explode().drop_nulls().struct.unnest().group_by("reason").sum()
+    set_aside = dict(reasons.rows()) | {Reason.NO_DATE.value: plan.survey.undated_rows}
+    rows = int(pooled["rows"].sum()) + sum(set_aside.values())
+    refuse_if_too_many(set_aside, rows, model.predictions.path, plan.survey.label_counts)
+
+    mature = pooled.filter(status="mature")
+    is_due = mature.height or plan.survey.outcomes["rows"].sum()
+    if model.outcomes.path and is_due and not pooled["arrivals"].list.len().sum():
+        refuse_if_no_id_matches(model, plan.timezone, plan.survey)
+    total = mature.select(pl.col("rows", "unobserved", "with_outcome", "events").sum()).row(0, named=True)
+    if 0 < total["events"] == total["with_outcome"] < total["rows"] - total["unobserved"]:
+        raise DataError(
+            "Every outcome is an event, and the other predictions have none. If the outcomes list only "
+            f'the events, set missing = "negative" under [models.{plan.name}.outcomes].'
+        )
+
+
+def _repacked(plan: Plan, days: pl.DataFrame, written: pl.DataFrame) -> pl.DataFrame:
+    """Rewrite the parts that hold a superseded day, so that each day is in one file, and merge small ones."""
+    superseded = written.join(days, on=["day", "part"], how="anti")["part"].to_list()
+    small = days.filter(pl.sum("cells").over("part") < SMALL_PART_CELLS)["part"].unique().to_list()
+    moving = days.filter(pl.col("part").is_in(superseded + (small if len(small) > MAX_SMALL_PARTS else [])))
+    pack = pl.col("cells").cum_sum().over("settings") // (5 * SMALL_PART_CELLS)
+    for group in moving.with_columns(pack=pack).partition_by("settings", "pack"):
+        kind = MadeUnder.from_json(group["settings"][0]).meaning["kind"]
+        places = group.select(pl.struct("day", "part")).to_series().implode()
+        cells = scan_parts(plan.folder, group["part"], kind).filter(pl.struct("day", "part").is_in(places))
+        is_moved = pl.col("day").is_in(group["day"].implode())
+        days = days.with_columns(
+            part=pl.when(is_moved).then(pl.lit(write_part(plan.folder, cells))).otherwise("part")
+        )
+    return days
+
+
+def _saved_survey(plan: Plan) -> str:
+    if plan.previous and plan.is_survey_unchanged:
+        return plan.previous.survey
+    name = uuid4().hex
+    write_table(part_file(plan.folder, "survey", name), plan.survey.entries)
+    return name

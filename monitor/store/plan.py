@@ -1,0 +1,203 @@
+"""Decide which days a run must read, and group them into batches."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from calibrant.monitor.config import Model
+from calibrant.monitor.errors import DataError
+from calibrant.monitor.sources.batch import Batch
+from calibrant.monitor.sources.matching import days_with_outcomes
+from calibrant.monitor.sources.screening import Reason, refuse_if_too_many
+from calibrant.monitor.sources.survey import FINGERPRINT_MODULUS, Survey, files_of, survey_sources
+from calibrant.monitor.store.settings import MadeUnder
+from calibrant.monitor.store.state import STORED_DAYS, State, check_parts, part_file, reading
+
+BATCH_ROWS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`days` has each day's `source_rows` and `signature` in the source now.
+
+    `short_of_outcomes` are the days within reach of outcomes that the source has lost since the last run.
+    """
+
+    name: str
+    model: Model
+    timezone: str
+    as_of: date
+    folder: Path
+    previous: State | None
+    survey: Survey
+    is_survey_unchanged: bool
+    days: pl.DataFrame
+    short_of_outcomes: frozenset[date]
+    batches: tuple[Batch, ...]
+
+    @property
+    def settings(self) -> MadeUnder:
+        return MadeUnder.of(self.model, self.timezone)
+
+
+def plan_run(
+    name: str, model: Model, timezone: str, as_of: date, folder: Path, previous: State | None
+) -> Plan:
+    settings, before = MadeUnder.of(model, timezone), None
+    if previous:
+        check_parts(folder, previous)
+        with reading(path := part_file(folder, "survey", previous.survey)):
+            before = Survey(pl.read_parquet(path, glob=False, hive_partitioning=False))
+    is_alike = previous is not None and previous.settings == settings
+    survey = survey_sources(model, timezone, before if is_alike else None)
+    days = _source_days(survey, model, as_of)
+    _refuse_if_empty(survey, days, model, as_of)
+
+    stored = previous.days if previous else STORED_DAYS.to_frame()
+    # A frozen day is tried again, in case what it lost has come back.
+    current = stored.filter(settings=settings.to_json(), frozen=False)
+    stale = set(days.join(current, on=["day", "signature"], how="anti")["day"])
+    short: set[date] = set()
+    if previous and before:
+        stale |= _restated(model, timezone, days["day"], (before, previous.as_of), (survey, as_of))
+        if previous.settings.outcomes_counted == settings.outcomes_counted:
+            short = _in_reach(model, days["day"], _lost_dates(before, survey, previous.as_of))
+    stale -= lost_predictions(stored, days, settings)
+    batches = _batches(model, timezone, as_of, survey, days, stale)
+    is_unchanged = before is not None and before.entries.equals(survey.entries)
+    return Plan(
+        name,
+        model,
+        timezone,
+        as_of,
+        folder,
+        previous,
+        survey,
+        is_unchanged,
+        days,
+        frozenset(short),
+        tuple(batches),
+    )
+
+
+def lost_predictions(stored: pl.DataFrame, days: pl.DataFrame, settings: MadeUnder) -> set[date]:
+    """Stored days of which the source now holds fewer rows, or none."""
+    texts = stored["settings"].unique()
+    alike = [
+        text
+        for text in texts
+        if MadeUnder.from_json(text).predictions_counted == settings.predictions_counted
+    ]
+    now = pl.col("source_rows_right").fill_null(0)
+    # Rows counted under other settings cannot be compared, and may just have moved to the next day.
+    is_surely_gone = pl.col("frozen") | (pl.col("day") < days["day"][0] - timedelta(1))
+    is_lost = (
+        pl.when(pl.col("settings").is_in(alike)).then(now < pl.col("source_rows")).otherwise(is_surely_gone)
+    )
+    return set(stored.join(days, on="day", how="left").filter(is_lost)["day"])
+
+
+def _source_days(survey: Survey, model: Model, as_of: date) -> pl.DataFrame:
+    # Outcomes dated inside the predictions' table come into view as the as-of day moves, with no row changed.
+    in_view = pl.max("last_outcome").clip(upper_bound=as_of).cast(pl.String).fill_null("")
+    return (
+        survey.predictions.filter(pl.col("day") <= as_of)
+        .group_by("day")
+        .agg(source_rows=pl.sum("rows"), fingerprint=_fingerprint(), in_view=in_view)
+        .select(
+            "day",
+            "source_rows",
+            signature=pl.concat_str(
+                "source_rows", "fingerprint", "in_view", pl.lit(_labels(survey, model)), separator=" "
+            ),
+        )
+        .sort("day")
+    )
+
+
+def _labels(survey: Survey, model: Model) -> str:
+    labels = survey.labels(model)
+    return repr(labels.negative) if labels and labels.are_custom else ""
+
+
+def _fingerprint() -> pl.Expr:
+    """The same for the same rows, however they are spread over files."""
+    return pl.col("fingerprint").cast(pl.Int128).sum() % FINGERPRINT_MODULUS
+
+
+def _refuse_if_empty(survey: Survey, days: pl.DataFrame, model: Model, as_of: date) -> None:
+    path, undated = model.predictions.path, survey.undated_rows
+    refuse_if_too_many({Reason.NO_DATE: undated}, int(survey.predictions["rows"].sum()), path, {})
+    if days.is_empty():
+        first = survey.predictions["day"].min()
+        cause = (
+            f"The first is dated {first!s}: give a later --as-of." if first else "Check the path and `where`."
+        )
+        raise DataError(f"{path} holds no predictions up to {as_of}. {cause}")
+
+
+def _known(survey: Survey, as_of: date) -> pl.DataFrame:
+    return survey.outcomes.filter(pl.col("day").fill_null(as_of) <= as_of, pl.col("rows") > 0)
+
+
+def _restated(
+    model: Model, timezone: str, days: pl.Series, before: tuple[Survey, date], now: tuple[Survey, date]
+) -> set[date]:
+    """The days whose outcomes may differ from what they were at the last run."""
+    old, new = (
+        _known(*moment).group_by("file", "day").agg(pl.sum("rows"), _fingerprint())
+        for moment in (before, now)
+    )
+    gone = old.join(new, on=old.columns, how="anti", nulls_equal=True)
+    added = new.join(old, on=old.columns, how="anti", nulls_equal=True)
+    restated, reached = _in_reach(model, days, gone["day"]), _in_reach(model, days, added["day"])
+    if reached - restated and (model.outcomes.missing == "unknown" or added["day"].has_nulls()):
+        # A new outcome could belong to any earlier day, and only its id says which.
+        since = added["day"].drop_nulls().sort().head(1).to_list()
+        reached &= days_with_outcomes(model, timezone, now[0], files_of(added), *since)
+    return restated | reached
+
+
+def _lost_dates(before: Survey, now: Survey, as_of: date) -> pl.Series:
+    old, new = (_known(survey, as_of).group_by("day").agg(pl.sum("rows")) for survey in (before, now))
+    both = old.join(new, on="day", how="left", nulls_equal=True)
+    return both.filter(pl.col("rows_right").fill_null(0) < pl.col("rows"))["day"]
+
+
+def _reach(model: Model) -> timedelta:
+    """How long after a prediction an outcome can still be its own."""
+    return timedelta(model.horizon_days if model.outcomes.missing == "negative" else 365 * 500)
+
+
+def _in_reach(model: Model, days: pl.Series, outcome_dates: pl.Series) -> set[date]:
+    if outcome_dates.has_nulls():
+        return set(days)
+    dates = [*sorted(outcome_dates), date.max]
+    return {day for day in days if dates[bisect_left(dates, day)] - day <= _reach(model)}
+
+
+def _batches(
+    model: Model, timezone: str, as_of: date, survey: Survey, days: pl.DataFrame, stale: set[date]
+) -> Iterator[Batch]:
+    """A batch grows until it uses a fair share of the files it opens, so that no file is read many times."""
+    wanted = days.filter(pl.col("day").is_in(sorted(stale)))
+    while wanted.height:
+        rows = BATCH_ROWS
+        while True:
+            taken = wanted.filter(pl.col("source_rows").cum_sum() - pl.col("source_rows") < rows)
+            first, last = taken["day"][0], taken["day"][-1]
+            predictions = files_of(survey.predictions.join(taken, on="day", how="semi"))
+            in_reach = pl.col("day").fill_null(first).is_between(first, min(last + _reach(model), as_of))
+            outcomes = files_of(survey.outcomes.filter(in_reach)) or files_of(survey.outcomes)[:1]
+            opened = survey.entries.filter(pl.col("file").is_in([*predictions, *outcomes]))["rows"].sum()
+            if taken.height == wanted.height or int(opened) <= 2.5 * int(taken["source_rows"].sum()):
+                break
+            rows *= 2
+        has_gaps = days["day"].is_between(first, last).sum() > taken.height
+        counts = tuple(taken["day"]), tuple(taken["source_rows"])
+        yield Batch(model, timezone, as_of, survey.labels(model), *counts, has_gaps, predictions, outcomes)
+        wanted = wanted.slice(taken.height)
