@@ -2,13 +2,14 @@
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtr
 
 from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, below, flagged, pick, share
 
 BANDS = (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # A band is unobserved when it has under half the usual share of outcomes, and that is not down to chance.
 THIN = 0.5
-ENOUGH_EXPECTED = 10
+CHANCE = 0.001
 
 
 def coverage_by_score(book: Book, current: float | None) -> tuple[pl.DataFrame, Flags]:
@@ -19,8 +20,8 @@ def coverage_by_score(book: Book, current: float | None) -> tuple[pl.DataFrame, 
     rows, known = book.whole.rows @ member, book.whole.known @ member
     # The coverage that the average row with an outcome sees: a sample of all scores is not a gap.
     usual = share(np.nansum(known * share(known, rows), axis=1), known.sum(axis=1))
-    expected = usual[:, None] * rows
-    thin = (known < THIN * expected) & (expected >= ENOUGH_EXPECTED)
+    usual = usual[:, None].clip(0, 1)
+    thin = (known < THIN * usual * rows) & (bdtr(known, rows.astype(int), usual) < CHANCE)
     table = pl.DataFrame(
         {
             "low": lows,

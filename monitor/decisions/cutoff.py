@@ -18,7 +18,7 @@ MATERIAL = 0.01
 # High, because the question is asked again every night.
 CLEAR_Z = 3.7
 # Advice already given stands until it falls below these, so that it does not come and go with the noise.
-STILL_MATERIAL = 0.001
+STILL_MATERIAL = MATERIAL / 4
 STILL_CLEAR_Z = 1.0
 # Advice once withdrawn rests for a while, unless the saving is this large.
 REST = timedelta(30)

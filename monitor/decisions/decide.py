@@ -41,13 +41,14 @@ def decide(
     kept = tuple(past for past in earlier if past.closed is None)
     window = choose_window(history, drift_began, question.first, question.last)
     if window is None:
-        which = "None of the days asked for is" if asked else "No day is yet"
-        return Decision(advice=f"{which} mature and has outcomes.", incidents=kept)
+        since = f" since the drift began on {drift_began}" if drift_began else ""
+        which = "among the dates asked for has outcomes" if asked else f"{since} has outcomes yet".strip()
+        return Decision(advice=f"No mature day {which}.", incidents=kept)
     summary = history.select("mature", first=window.first, last=window.last)
     if history.model.kind == "numeric":
         decision = _for_amounts(history, summary, window)
     else:
-        decision = _for_probabilities(history, summary, window, earlier, question.at)
+        decision = _for_probabilities(history, summary, window, earlier, question)
     return replace(_withheld(decision, blocked), incidents=kept) if blocked else decision
 
 
@@ -66,7 +67,7 @@ def _for_amounts(history: History, summary: Summary, window: Window) -> Decision
 
 
 def _for_probabilities(
-    history: History, summary: Summary, window: Window, earlier: list[Incident], at: tuple[float, ...]
+    history: History, summary: Summary, window: Window, earlier: list[Incident], question: Question
 ) -> Decision:
     costs = history.model.costs
     book = open_book(summary.bins, history.model, window)
@@ -86,14 +87,14 @@ def _for_probabilities(
         window=window,
         incidents=_incidents(history, cutoffs.with_columns(standing=is_standing), text, window),
         cutoffs=cutoffs,
-        points=tables.points_table(book, cutoffs, choice.chosen, at),
+        points=tables.points_table(book, cutoffs, choice.chosen, question.at),
         curve=tables.curve_table(book, options, unobserved) if book.prices else None,
         sensitivity=tables.sensitivity_table(book, options) if book.prices else None,
         coverage=coverage,
         coverage_advice=advice.coverage_advice(coverage),
         capacity=bands,
         capacity_advice=None if bands is None else advice.capacity_advice(bands, costs),
-        recalibration=recalibrate(summary, history.model, window),
+        recalibration=recalibrate(summary, history.model, window) if question.recalibrate else None,
     )
 
 

@@ -17,6 +17,7 @@ class Question:
     first: date | None = None
     last: date | None = None
     at: tuple[float, ...] = ()
+    recalibrate: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,100 @@
+"""`calibrant recalibrate`"""
+
+import json
+import sys
+from typing import Annotated, Literal
+
+import polars as pl
+from cyclopts import Parameter
+
+from calibrant.cli.cutoff import First, Last, Record, decisions, print_table
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
+from calibrant.cli.output import print_csv, print_json, stderr, stdout
+from calibrant.monitor.decisions import Decision, Question, Recalibration
+from calibrant.monitor.decisions.correction import Method
+from calibrant.monitor.decisions.recalibration import NAMES
+from calibrant.monitor.errors import DataError, UsageError
+from calibrant.monitor.history import History
+from calibrant.monitor.text import printable
+
+
+def recalibrate(
+    *,
+    config: ConfigFile = DEFAULT_CONFIG,
+    model: ModelName = None,
+    first: First = None,
+    last: Last = None,
+    export: Annotated[Literal["json", "sql"] | None, Parameter(help="Print only the correction.")] = None,
+    method: Annotated[Method | None, Parameter(help="Export this one, even if it did not win.")] = None,
+    format: OutputFormat = "table",
+) -> None:
+    """Fit corrections on earlier days, check them on later ones, and export one."""
+    if method and not export:
+        raise UsageError("--method chooses what to export. Add --export json or --export sql.")
+    every = decisions(config, model, Question(first, last))
+    found = [(history, decision) for history, decision in every if history.model.kind == "probability"]
+    if not found:
+        raise UsageError("Only probabilities are recalibrated. `calibrant cutoff` adjusts a numeric model.")
+    if export:
+        if len(found) > 1:
+            raise UsageError(
+                f"Choose one to export with --model: {', '.join(pair[0].name for pair in found)}."
+            )
+        _export(*found[0], export, method)
+    elif format == "table":
+        for history, decision in found:
+            _print_checks(history, decision)
+    else:
+        records = [record for history, decision in found for record in _records(history, decision)]
+        if format == "json":
+            print_json([row | {"correction": json.loads(row["correction"] or "null")} for row in records])
+        else:
+            print_csv(pl.DataFrame(records))
+
+
+def _result(decision: Decision) -> Recalibration:
+    return decision.recalibration or Recalibration(decision.advice)
+
+
+def _export(history: History, decision: Decision, export: str, method: Method | None) -> None:
+    result = _result(decision)
+    chosen = {fit.method: fit for fit in result.corrections}.get(method) if method else result.recommended
+    if chosen is None and method and result.corrections:
+        raise DataError(f"{NAMES[method]} has no rising fit on these days. Try --method isotonic.")
+    if chosen is None:
+        remedy = " To export one anyway, name it with --method." if result.corrections else ""
+        raise DataError(result.advice + remedy)
+    stderr.print(result.advice)
+    column = history.model.predictions.value
+    sys.stdout.write((chosen.to_json() if export == "json" else chosen.to_sql(column)) + "\n")
+
+
+def _records(history: History, decision: Decision) -> list[Record]:
+    result, window = _result(decision), decision.window
+    if result.checks is None or window is None:
+        stderr.print(f"{history.name}: {printable(result.advice)}")
+        return []
+    days = {"first": window.first, "checked_from": window.checked_from, "last": window.last}
+    fits = {fit.method: fit for fit in result.corrections}
+    return [
+        {
+            "model": history.name,
+            **check,
+            "recommended": (fit := fits.get(check["method"])) is result.recommended,
+            **days,
+            "correction": fit and fit.to_json(),
+            "sql": fit and fit.to_sql(history.model.predictions.value),
+        }
+        for check in result.checks.to_dicts()
+    ]
+
+
+def _print_checks(history: History, decision: Decision) -> None:
+    result = _result(decision)
+    stdout.print(f"{history.name}: {decision.window}" if decision.window else history.name, style="bold")
+    stdout.print(printable(result.advice), end="\n\n")
+    if result.checks is not None:
+        checks = result.checks.with_columns(label=pl.col("method").replace(NAMES))
+        print_table(checks, "label", "n", "brier", "ece", "cost", "wins")
+    if result.recommended:
+        stdout.print(f"To get it: calibrant recalibrate --model {history.name} --export sql (or json)\n")

@@ -1,0 +1,38 @@
+from datetime import date
+
+import polars as pl
+import pytest
+from decision_rows import LOAN_COSTS, later, loans, tiers
+from histories import history_of
+
+from calibrant.monitor.decisions import Question, decide
+
+MARCH = date(2026, 3, 1)
+
+
+@pytest.mark.parametrize(("rows", "days"), [(100_000, 90), (2000, 365)])
+def test_the_recent_days_are_90_or_up_to_a_year_for_a_quiet_model(rows, days):
+    window = decide(history_of(loans(rows, 400))).window
+    assert (window.last - window.first).days + 1 == pytest.approx(days, abs=1)
+    assert window.last == date(2027, 2, 4)
+
+
+def test_sparse_days_reach_back_for_twelve():
+    window = decide(history_of(pl.concat(later(loans(5, 1), 1000 * step) for step in range(30)))).window
+    assert (window.days, window.later_days) == (12, 6)
+
+
+def test_open_drift_drops_the_days_before_it_and_dates_asked_for_overrule_both():
+    rows = loans(50_000, 120)
+    history = history_of(rows, costs=LOAN_COSTS)
+    assert decide(history, MARCH).window.first == MARCH
+    asked = decide(history, MARCH, question=Question(date(2026, 1, 2), date(2026, 1, 5)))
+    assert asked.cutoffs["n"][0] == rows["day"].dt.ordinal_day().is_between(2, 5).sum()
+    assert decide(history, MARCH, question=Question(last=date(2026, 4, 30))).window.days == 120
+
+
+def test_young_days_are_never_used():
+    rows = tiers((0.1, 1, 9), days=10)
+    partly, wholly = (history_of(rows, horizon_days=days, as_of=date(2026, 1, 10)) for days in (6, 10))
+    assert decide(partly, question=Question(last=MARCH)).cutoffs["n"][0] == 40
+    assert (decide(wholly).cutoffs, decide(wholly).advice) == (None, "No mature day has outcomes yet.")
