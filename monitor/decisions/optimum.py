@@ -44,10 +44,11 @@ def corrected_cutoff(book: Book, best: Indices) -> Floats:
 def evidence(book: Book, start: Indices, end: Indices, shock: Floats) -> Floats:
     """How strongly, as a z score, the rows say that the cutoff should move from `start` towards `end`.
 
-    The fit at `start` sees small errors best. The rows in between see a cutoff that is far from the scores,
-    and distortions that are not smooth.
+    A fit at the first score to change sides sees small errors best. The rows in between see a cutoff that is
+    far from the scores, and distortions that are not smooth.
     """
-    balance, _, variance = _local_fit(book.whole, book.scores, log_odds(book.edges[start]))
+    first_moved = start - (end < start)
+    balance, _, variance = _local_fit(book.whole, book.scores, log_odds(book.scores[first_moved]))
     # Half a Poisson deviance: about balance² ÷ 2, but a large balance from a few events counts for less.
     surprise = np.abs(balance) + np.expm1(-np.abs(balance))
     local = np.sign((start - end) * balance) * np.sqrt(share(2 * surprise, variance + shock))
@@ -92,9 +93,12 @@ def _between(tally: Tally, start: Indices, end: Indices) -> Flags:
 
 
 def _unit(amounts: Floats, squares: Floats, chosen: Flags) -> Floats:
-    """The typical cost of a chosen case. Costs divided by it are counts with the right sampling noise."""
+    """The typical cost of a chosen case. Costs divided by it are counts with the right sampling noise.
+
+    It is never below that of all cases, since a few losses usually lack the large ones that are to come.
+    """
     usual = share(squares[0].sum(), amounts[0].sum())
-    return share(squares.sum(axis=1, where=chosen) + usual**2, amounts.sum(axis=1, where=chosen) + usual)
+    return np.fmax(usual, share(squares.sum(axis=1, where=chosen), amounts.sum(axis=1, where=chosen)))
 
 
 def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Floats, Floats]:
@@ -106,7 +110,8 @@ def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Fl
     fitted, group = np.unique(row, return_inverse=True)
     found = np.full((3, len(centre)), np.nan)
     if len(fitted):
-        squares = np.where(outcome, tally.miss_sq[row, column], tally.alarm_sq[row, column])
+        units = [_unit(tally.alarm, tally.alarm_sq, near[:, 0]), _unit(tally.miss, tally.miss_sq, near[:, 1])]
+        squares = amounts[near] * np.stack(units)[outcome, row]
         fit = fit_logistic(offsets[row, column], outcome.astype(float), amounts[near], squares, group)
         found[:, fitted] = fit.intercept, fit.slope, fit.covariance[:, 0, 0]
     return found[0], found[1], found[2]

@@ -112,6 +112,11 @@ def test_good_and_bad_days_are_not_taken_for_a_wrong_cutoff(seed):
     assert not overall(decided(pl.concat(days)))["change"]
 
 
+def test_a_grade_that_breaks_even_is_not_moved_on_the_strength_of_its_neighbours():
+    grades = tiers((0.024, 12, 488), (0.047, 27, 473), (0.09, 45, 455), (0.17, 85, 415), days=4)
+    assert overall(decided(grades))["reason"] == "the saving could be noise"
+
+
 def test_one_day_is_priced_but_says_that_nothing_could_be_checked():
     decision = decided(loans(days=1, truth=doubled))
     found = overall(decision)
