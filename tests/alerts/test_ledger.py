@@ -1,0 +1,142 @@
+import random
+from dataclasses import replace
+
+import duckdb
+import polars as pl
+import pytest
+
+from calibrant.monitor.alerts import identify, read_incidents, record
+from calibrant.monitor.errors import DataError
+
+
+def test_an_id_is_a_hash_of_the_subject_that_no_release_may_change(incident):
+    # printf '["loans", "drift", "level", null, null]' | sha256sum
+    assert identify([incident(10)])[0].id == "drift-e987be-1"
+
+
+def test_each_model_kind_cause_and_slice_has_its_own_id(incident):
+    differences = [{}, {"model": "cards"}, {"kind": "data"}, {"cause": "slope"}, {"segment": "region"}]
+    differences += [{"segment": "region", "value": value} for value in ("north", "None", "null", "")]
+    named = identify([incident(10, **fields) for fields in differences])
+    assert len({one.id.removesuffix("-1") for one in named}) == len(differences)
+
+
+def test_a_rerun_leaves_the_file_untouched(tmp_path, incident, day):
+    record(tmp_path, [incident(5, kind="cutoff")], day(39))
+    found = [incident(10, 20), incident(30), incident(40, kind="data")]
+    first = record(tmp_path, found, day(40))
+    written = (tmp_path / "incidents.parquet").stat()
+    assert record(tmp_path, found[::-1], day(40)) == first == read_incidents(tmp_path)
+    assert (tmp_path / "incidents.parquet").stat().st_mtime_ns == written.st_mtime_ns
+
+
+@pytest.mark.parametrize("opened", [7, 14])
+def test_restated_days_move_the_dates_of_a_drift_but_not_its_id(tmp_path, incident, day, opened):
+    (before,) = record(tmp_path, [incident(10)], day(20))
+    restated = incident(opened, message="restated")
+    assert record(tmp_path, [restated], day(21)) == (replace(restated, id=before.id),) == identify([restated])
+
+
+def test_a_drift_that_ended_and_another_that_began_during_missed_nights_stay_apart(tmp_path, incident, day):
+    (first,) = record(tmp_path, [incident(10)], day(12))
+    ended, began = record(tmp_path, [incident(40, started=18), incident(11, 20)], day(50))
+    assert (ended.id, ended.closed) == (first.id, day(20))
+    assert began.id != first.id
+    assert began.closed is None
+
+
+@pytest.mark.parametrize("kind", ["cutoff", "early_warning", "data"])
+def test_an_incident_reported_nightly_keeps_its_first_day_and_closes_when_not_found(
+    tmp_path, incident, day, kind
+):
+    for night in (10, 11, 12):
+        (held,) = record(tmp_path, [incident(night, kind=kind, message=f"night {night}")], day(night))
+    assert (held.opened, held.closed, held.message) == (day(10), None, "night 12")
+    assert held.id == identify([incident(12, kind=kind)])[0].id
+    assert record(tmp_path, [], day(13)) == record(tmp_path, [], day(14)) == (replace(held, closed=day(13)),)
+
+
+@pytest.mark.parametrize("opened", [10, 11, 15])
+def test_a_recurrence_is_a_new_incident_whatever_day_it_claims(tmp_path, incident, day, opened):
+    record(tmp_path, [incident(10, kind="cutoff", started=3)], day(10))
+    (closed,) = record(tmp_path, [], day(12))
+    for night in (15, 16):
+        old, new = record(tmp_path, [incident(opened, kind="cutoff", started=3)], day(night))
+        assert old == closed
+        assert (new.id, new.closed) == (closed.id[:-1] + "2", None)
+
+
+def test_a_finding_that_returns_on_the_same_night_is_the_same_incident(tmp_path, incident, day):
+    first = record(tmp_path, [incident(10, kind="data")], day(10))
+    record(tmp_path, [], day(11))
+    assert record(tmp_path, [incident(11, kind="data")], day(11)) == first
+
+
+def test_a_drift_restated_away_returns_with_its_id_and_is_not_taken_for_a_later_one(tmp_path, incident, day):
+    (first,) = record(tmp_path, [incident(10, started=5)], day(100))
+    record(tmp_path, [], day(101))
+    gone, later = record(tmp_path, [incident(50, started=45)], day(140))
+    assert gone == replace(first, closed=day(101))
+    back, still = record(tmp_path, [incident(12, 30, started=6), incident(50, started=45)], day(141))
+    assert (back.id, back.closed, still) == (first.id, day(30), later)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_nightly_runs_over_shifting_dates_end_where_a_run_from_scratch_does(tmp_path, incident, day, seed):
+    rng = random.Random(seed)
+    spells = [(value, start + rng.randrange(8)) for value in "abc" for start in range(10, 130, 30)]
+    for night in sorted(rng.sample(range(5, 150), 25)):
+        found = [
+            incident(
+                start + rng.randint(-3, 0),
+                start + rng.randint(5, 12) if start + 12 <= night else None,
+                segment="region",
+                value=value,
+            )
+            for value, start in spells
+            if start <= night
+        ]
+        rng.shuffle(found)
+        assert record(tmp_path, found, day(night)) == identify(found)
+
+
+def test_a_model_never_run_differs_from_one_with_no_incidents(tmp_path, day):
+    assert read_incidents(tmp_path / "loans") is None
+    record(tmp_path / "loans", [], day(1))
+    assert read_incidents(tmp_path / "loans") == ()
+
+
+def test_duckdb_reads_the_ledger(tmp_path, incident, day):
+    record(tmp_path, [incident(10, 20), incident(30, segment="region", value="'; DROP")], day(40))
+    query = "select value, opened from read_parquet(?) where closed is null"
+    with duckdb.connect() as database:
+        rows = database.execute(query, [str(tmp_path / "incidents.parquet")]).fetchall()
+    assert rows == [("'; DROP", day(30))]
+
+
+@pytest.mark.parametrize(
+    ("damage", "advice"),
+    [
+        (lambda path: path.write_bytes(b""), "damaged. Restore"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-40]), "damaged. Restore"),
+        (lambda path: path.write_bytes(bytes(200) + path.read_bytes()[200:]), "damaged. Restore"),
+        (lambda path: pl.DataFrame({"id": [1]}).write_parquet(path), "damaged. Restore"),
+        (
+            lambda path: pl.DataFrame({"id": [1]}).write_parquet(path, metadata={"calibrant_format": "1"}),
+            "damaged",
+        ),
+        (
+            lambda path: pl.DataFrame({"id": [1]}).write_parquet(path, metadata={"calibrant_format": "2"}),
+            "Upgrade",
+        ),
+    ],
+)
+def test_a_damaged_or_newer_ledger_is_named_and_left_as_it_is(tmp_path, incident, day, damage, advice):
+    record(tmp_path, [incident(10)], day(10))
+    path = tmp_path / "incidents.parquet"
+    damage(path)
+    damaged = path.read_bytes()
+    with pytest.raises(DataError, match=advice) as raised:
+        record(tmp_path, [], day(11))
+    assert str(path) in str(raised.value)
+    assert path.read_bytes() == damaged
