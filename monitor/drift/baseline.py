@@ -6,29 +6,30 @@ import numpy as np
 from scipy.special import expit, logit
 
 from calibrant.monitor.drift.counts import Counts
-from calibrant.monitor.drift.tally import TINY, Flags, Floats, Ints, Tally, contrast, ratio, sum_by
+from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, contrast, ratio, sum_by
 from calibrant.monitor.history import REFERENCE_DATA_DAYS
 
 RIDGE = 2.0  # an offset in log odds is believed as if this much weight had shown none
+CHANCE = 4.0  # a slice's offset is kept only as far as its chi-square passes this
 LATE_REFERENCE_DAYS = 28  # for a slice that the reference hardly saw
-MEMORY_EVENTS = (
-    10.0  # how many expected events it takes to notice that the rate, and so the variance, has moved
-)
+MEMORY = 10.0  # the weight over which a slice's present rate is averaged
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """One measure. `rows`, `events` and `expected` are by band, step and slice; `own` by step and slice.
+    """One measure, by band of the prediction (low, high), step and slice.
 
-    There are two checks for each slice, all levels first, then all slopes. A level sets the slice against the
-    rest of its column (all rows, against the baseline); a slope, its high predictions against its low ones.
+    A slice is `settled` unless it came late and is still learning its own baseline.
     """
 
     rows: Floats
     events: Floats
-    expected: Floats
-    own: Tally
-    checks: Tally
+    tally: Tally
+    settled: Flags
+
+    @property
+    def expected(self) -> Floats:
+        return np.asarray(self.events - self.tally[0])
 
 
 def reference_steps(counts: Counts, steps: int) -> Ints:
@@ -50,95 +51,106 @@ def fit_baseline(counts: Counts, measure: int, ready: Ints) -> Baseline:
 
     offsets = np.zeros(shape)
     for groups in (np.zeros_like(bins), bins):
-        offsets += _offsets(groups[:1], n[:1], seen[:1], scores[:1] + offsets[:1])
-    offsets[1:] += _offsets(slices, n, seen, scores + offsets)[1:]
+        offsets += _offsets(groups[:1], n[:1], seen[:1], scores[:1] + offsets[:1], 0)
+    offsets[1:] += _offsets(slices, n, seen, scores + offsets, CHANCE)[1:]
     rate = expit(scores + offsets)
     high = upper_band(n * rate * (1 - rate))
-    offsets[1:] += _offsets(2 * slices + high, n, seen, scores + offsets)[1:]
+    offsets[1:] += _offsets(2 * slices + high, n, seen, scores + offsets, CHANCE)[1:]
 
     p, odds = np.clip(claimed / counts.n, 1e-9, 1 - 1e-9), np.exp(offsets).ravel()[place]
-    q = p * odds / (1 - p + p * odds)
-    expected = counts.n * q
-    rows, observed, mean, weight = (
-        by_band(counts, high, values) for values in (counts.n, events, expected, expected * (1 - q))
-    )
+    expected = counts.n * p * odds / (1 - p + p * odds)
+    tally = event_tally(counts, high, events, expected)
     settled = np.arange(len(counts.days))[:, None] >= np.where(ready > ready[0], ready, 0)
-    if len(ready) > 1:
-        # A slice that is still learning has a fit made with hindsight. Its own outcomes stand in for it.
-        few = _by_column(counts, rows.sum(axis=0) * ~settled) < rows[:, :, :1].sum(axis=0) / 2
-        known = np.where(few[:, counts.columns][counts.step, counts.slice], events, np.nan)
-        parts = np.where(settled[counts.step, counts.slice], expected, known)
-        mean[:, :, 0] += _mix_effect(counts, high[0], parts, mean[:, :, 0])
-    bands = event_tally(rows, observed, mean, weight)
-    own = bands.sum(axis=1)
-    checks = level_and_slope(counts, bands, settled)
-    inflation = _inflation(rows.sum(axis=0), observed.sum(axis=0), mean.sum(axis=0))
-    checks[1:] *= np.hstack(
-        [np.ones_like(inflation[:, :1]), inflation[:, :1].repeat(len(ready) - 1, 1), inflation]
-    )
-    return Baseline(rows, observed, mean, own, checks)
+    tally[0, ..., 0] -= _mix_effect(counts, high[0], events - expected, settled)
+    return Baseline(by_band(counts, high, counts.n), by_band(counts, high, events), tally, settled)
+
+
+def level_and_slope(counts: Counts, baseline: Baseline) -> Tally:
+    """By step and check. A level sets a slice against the rest of its column, and all rows against the
+    baseline. A slope sets a slice's high predictions against its low ones. All levels come first."""
+    own = baseline.tally.sum(axis=1)
+    odds = _present_odds(own)
+    moved = _at_odds(own, odds[:, :1])
+    counted = moved * baseline.settled
+    level = _trusted(contrast(moved, _by_column(counts, counted)[..., counts.columns] - counted), odds[:, :1])
+    level[..., 0] = own[..., 0]
+    bands = _at_odds(baseline.tally, odds)
+    return np.concatenate([level, _trusted(contrast(bands[:, 1], bands[:, 0]), odds)], axis=-1)
 
 
 def upper_band(weights: Floats) -> Flags:
     """For each slice and bin: is it among the high predictions, which hold about half of the weight?"""
-    return np.greater(np.cumsum(weights, axis=1) - weights / 2, weights.sum(axis=1, keepdims=True) / 2)
+    return np.asarray(np.cumsum(weights, axis=1) - weights / 2 > weights.sum(axis=1, keepdims=True) / 2)
 
 
-def by_band(counts: Counts, high: Flags, values: Floats) -> Floats:
-    """Cells added up by band, step and slice."""
+def by_band(counts: Counts, high: Flags, *values: Floats) -> Floats:
+    """Cells added up by band, step and slice; stacked, if there are several `values`."""
     steps, slices = len(counts.days), len(counts.columns)
     keys = (high[counts.slice, counts.bin] * steps + counts.step) * slices + counts.slice
-    return sum_by(keys, values, 2, steps, slices)
+    sums = np.stack([sum_by(keys, each, 2, steps, slices) for each in values])
+    return sums if len(values) > 1 else np.asarray(sums[0])
 
 
-def event_tally(rows: Floats, events: Floats, expected: Floats, weight: Floats) -> Tally:
-    return np.stack([events - expected, weight, weight, weight * (1 - 2 * ratio(expected, rows))])
-
-
-def level_and_slope(counts: Counts, bands: Tally, counted: Flags) -> Tally:
-    """The two checks of each slice. Only the `counted` slices stand for the rest of a column."""
-    own = bands.sum(axis=1)
-    level = contrast(own, _by_column(counts, own * counted)[..., counts.columns] - own * counted)
-    level[..., 0] = own[..., 0]
-    return np.concatenate([level, contrast(bands[:, 1], bands[:, 0])], axis=-1)
+def event_tally(counts: Counts, high: Flags, events: Floats, expected: Floats) -> Tally:
+    rate = expected / counts.n
+    weight = expected * (1 - rate)
+    return by_band(counts, high, events - expected, weight, weight * (1 - 2 * rate))[[0, 1, 1, 2]]
 
 
 def _by_column(counts: Counts, values: Floats) -> Floats:
     return np.add.reduceat(values, np.flatnonzero(np.diff(counts.columns, prepend=-1)), axis=-1)
 
 
-def _offsets(groups: Ints, n: Floats, events: Floats, scores: Floats) -> Floats:
+def _offsets(groups: Ints, n: Floats, events: Floats, scores: Floats, chance: float) -> Floats:
     """The shift in log odds that fits each group's events, by damped Newton steps."""
     keys, offsets = groups.ravel(), np.zeros(groups.max() + 1)
     for _ in range(50):
         rate = expit(scores + offsets[groups])
-        gap = np.bincount(keys, (events - n * rate).ravel()) - RIDGE * offsets
-        step = gap / (np.bincount(keys, (n * rate * (1 - rate)).ravel()) + RIDGE)
+        weight = np.bincount(keys, (n * rate * (1 - rate)).ravel()) + RIDGE
+        step = (np.bincount(keys, (events - n * rate).ravel()) - RIDGE * offsets) / weight
         offsets += np.clip(step, -1, 1)
         if np.abs(step).max() < 1e-6:
             break
-    return np.asarray(offsets[groups])
+    return np.asarray(
+        (offsets * np.maximum(1 - ratio(chance, offsets**2 * weight), 0) * (offsets**2 > 1e-9))[groups]
+    )
 
 
-def _mix_effect(counts: Counts, high: Flags, expected: Floats, total: Floats) -> Floats:
-    """Events to expect beyond `total` by band and step, because slices with their own offsets grew or shrank.
+def _mix_effect(counts: Counts, high: Flags, gaps: Floats, settled: Flags) -> Floats:
+    """By band and step: the part of the gap in all rows that comes from slices growing or shrinking.
 
-    Columns may describe the same rows, so their effects cannot be added: the largest each way is taken.
+    A slice that is still learning is left out, unless such slices hold most of the day's rows. Columns may
+    describe the same rows, so their effects cannot be added: the largest each way is taken.
     """
     steps, columns = len(counts.days), int(counts.columns[-1]) + 1
     keys = (high[counts.bin] * steps + counts.step) * columns + counts.columns[counts.slice]
-    effects = np.nan_to_num(sum_by(keys, expected, 2, steps, columns) - total[:, :, None])
-    effects[:, :, 0] = 0
+    gaps = sum_by(keys, gaps * settled[counts.step, counts.slice], 2, steps, columns)
+    rows = _by_column(counts, counts.per_day(counts.n) * settled)
+    effects = (gaps[..., :1] - gaps) * (rows > rows[:, :1] / 2)
     return np.asarray(effects.max(axis=2) + effects.min(axis=2))
 
 
-def _inflation(rows: Floats, events: Floats, expected: Floats) -> Floats:
-    """The variance of each slice's counts at their present rate, over that at the baseline's."""
-    due = expected * (1 - ratio(expected, rows))
-    keep = MEMORY_EVENTS / (np.maximum(due, 0) + MEMORY_EVENTS)
-    rate = (1 - keep) * ratio(events - expected, rows)
-    for step in range(1, len(rate)):
-        rate[step] += keep[step] * rate[step - 1]
-    usual = np.clip(ratio(expected, rows), TINY, 1 - TINY)
-    rate += usual
-    return np.clip(rate * (1 - rate) / (usual * (1 - usual)), 0.25, 100)
+def _present_odds(own: Tally) -> Floats:
+    """By step and slice: the odds over the baseline's, lately. For a large slice that is the day itself."""
+    keep = MEMORY / (own[1] + MEMORY)
+    excess = own[0] / (own[1] + MEMORY)
+    for step in range(1, len(excess)):
+        excess[step] += keep[step] * excess[step - 1]
+    rate = (1 - ratio(own[3], own[1])) / 2
+    return np.asarray(np.maximum(1 + (1 - rate) * excess, 0.02) / np.maximum(1 - rate * excess, 0.02))
+
+
+def _trusted(tally: Tally, odds: Floats) -> Tally:
+    """A huge shared change cancels only roughly, so such a day counts for less."""
+    return np.asarray(tally / (1 + tally[1] * (0.1 * np.log(odds) ** 2) ** 2))
+
+
+def _at_odds(tally: Tally, odds: Floats) -> Tally:
+    """The tally against a baseline moved by these odds, so that a change which both sides share cancels."""
+    gap, weight, _, skew = tally
+    rate = (1 - ratio(skew, weight)) / 2
+    damping = 1 / (1 + rate * (odds - 1))
+    moved = weight * odds * damping**2
+    return np.stack(
+        [gap - weight * (odds - 1) * damping, moved, moved, moved * (1 - 2 * rate * odds * damping)]
+    )

@@ -6,7 +6,8 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from calibrant.monitor.drift.counts import Counts, mature_counts
+from calibrant.monitor.drift.counts import Counts, read_counts
+from calibrant.monitor.drift.early import add_early_warning
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
 from calibrant.monitor.drift.result import DriftCheck
 from calibrant.monitor.drift.scan import scan
@@ -21,7 +22,7 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
 
     Each day is judged only on what was known by then, so tonight's incidents extend last night's.
     """
-    data = mature_counts(history, skip)
+    data, pending = read_counts(history, skip)
     reference, waiting = _reference(history, data.counts if data else None)
     result = DriftCheck(waiting=waiting, reference=reference, measures=measures(history.model))
     if data is None:
@@ -41,7 +42,10 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
         result = replace(
             result, waiting="The reference period is over, and no later day has its outcomes yet."
         )
-    return replace(result, incidents=tuple(sorted(incidents, key=lambda incident: incident.opened)))
+    result = replace(result, incidents=tuple(incidents))
+    if found.evidence and pending:
+        result = add_early_warning(result, history, pending)
+    return replace(result, incidents=tuple(sorted(result.incidents, key=lambda incident: incident.opened)))
 
 
 def _reference(history: History, counts: Counts | None) -> tuple[tuple[date, date] | None, str | None]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from calibrant.monitor.drift.tally import Floats, Ints, sum_by
 from calibrant.monitor.history import History
-from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
+from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary, has_outcome
 
 LOGIT_STEP = 0.5
 LARGE_SHARE = 0.2  # of the reference's errors count as large
@@ -49,21 +49,25 @@ class Labelled:
     slices: pl.DataFrame
 
 
-def mature_counts(history: History, skip: Collection[date]) -> Labelled | None:
-    """Mature days from the start of the reference on. None when there are none."""
-    first, last = history.reference or (None, None)
-    summary = history.mature(first).filter(~pl.col("day").is_in(list(skip)))
-    if summary.kind == "probability":
-        return score_counts(summary.bins)
-    return _error_counts(summary, last or date.max, history.model.quantile)
-
-
-def score_counts(bins: pl.LazyFrame) -> Labelled | None:
-    score = pl.col("bin").clip(1e-6, 1 - 1e-6)
-    cells = bins.group_by("day", *SLICE, group=((score / (1 - score)).log() / LOGIT_STEP).floor()).agg(
-        pl.col("n", "sum_p").sum(), events=(pl.col("n") * pl.col("outcome")).sum()
+def read_counts(history: History, skip: Collection[date]) -> tuple[Labelled | None, Labelled | None]:
+    """From the start of the reference on: the mature rows, and all that an early warning may use."""
+    model, (first, last) = history.model, history.reference or (None, None)
+    complete = ~pl.col("day").is_in(list(skip))
+    if model.kind == "numeric":
+        return _error_counts(history.mature(first).filter(complete), last or date.max, model.quantile), None
+    score, known = pl.col("bin").clip(1e-6, 1 - 1e-6), pl.col("known")
+    group = ((score / (1 - score)).log() / LOGIT_STEP).floor()
+    cells = (
+        history.select("mature", "young", first=first)
+        .bins.filter(complete)
+        .group_by("day", *SLICE, group=group, known=has_outcome(model.kind))
+        .agg(pl.col("n", "sum_p").sum(), events=(pl.col("n") * pl.col("outcome")).sum())
+        .collect()
     )
-    return _as_arrays(cells.collect(), events=["events"], claimed=["sum_p"])
+    mature = cells.filter(known, pl.col("day").is_in(history.mature_days.to_list()))
+    # Where a missing outcome is unknown, it may still come. Otherwise the row can never have one.
+    pending = cells.filter(known | (model.outcomes.missing == "unknown"), model.horizon_days > 0)
+    return _as_arrays(mature, ["events"], ["sum_p"]), _as_arrays(pending, ["events"], ["sum_p"])
 
 
 def _error_counts(summary: Summary, reference_end: date, quantile: float | None) -> Labelled | None:

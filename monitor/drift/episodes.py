@@ -7,7 +7,7 @@ import numpy as np
 from calibrant.monitor.drift.evidence import Evidence, Reading
 from calibrant.monitor.drift.tally import Flags, Floats, Ints, ratio, signed_root
 
-SLICE_PENALTY = 2.0  # how much better than all rows a slice must fit to be named instead
+SLICE_PENALTY = 1.0, 5.0  # how much better than all rows a slice's level or slope must fit to be named
 RECOVERY = 6.0  # the log likelihood ratio at which a change is taken to be over
 QUIET_DAYS = 7
 GONE_DAYS = 365
@@ -68,7 +68,7 @@ def recovery(score: Floats, information: Floats, days: Ints, opened: int) -> tup
     A running likelihood ratio sets "back to normal" against "still as large as it has been so far".
     """
     size = ratio(np.cumsum(score), np.cumsum(information))
-    size = np.concatenate([[0], size[:-1]])
+    size = 0.8 * np.concatenate([[0], size[:-1]])  # a change is seen when luck has flattered it
     steps = np.arange(len(score))
     normal = np.cumsum((size * size * information / 2 - size * score) * (steps > opened))
     lowest = np.minimum.accumulate(normal)
@@ -87,9 +87,11 @@ def _root(evidence: Evidence, first: int, last: int, alarming: Ints, rivals: boo
     rest = signed_root(ratio(gap, weight), ratio(skew, weight)) ** 2 / doubt
     # A slice that drifts explains the change in all rows as well, but for what the rest of them show.
     is_level = checks // evidence.slices % 2 == 0
-    fit = reading.fit + (checks != overall) * (is_level * (reading.fit[overall] - rest) - SLICE_PENALTY)
+    fit = reading.fit + (checks != overall) * np.where(
+        is_level, reading.fit[overall] - rest - SLICE_PENALTY[0], -SLICE_PENALTY[1]
+    )
     is_alarming = np.isin(checks, alarming)
-    is_rival = rivals & (reading.strength > 0.5) & (evidence.ready <= first)
+    is_rival = rivals & (reading.strength > 0.4) & (evidence.ready <= first)
     best = int(np.where(is_alarming | is_rival, fit, -np.inf).argmax())
     return best if is_alarming[best] else None
 
@@ -139,5 +141,5 @@ def _continuity(evidence: Evidence, root: int, started: int, windows: Ints, chan
     until = np.maximum(first - 1, started)
     earlier = evidence.over(started, until, check)
     then, now = (np.abs(evidence.over(a, b, root).change) for a, b in ((started, until), (first, last)))
-    carried = np.maximum(np.sign(change) * earlier.change + 2 * earlier.error, 0)
+    carried = np.maximum(np.sign(change) * earlier.change, 0) + 2 * earlier.error
     return np.where(first > started, carried * np.maximum(ratio(now, then), 1), np.inf)

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from calibrant.monitor.drift.baseline import RIDGE, Baseline
+from calibrant.monitor.drift.baseline import RIDGE, Baseline, level_and_slope
+from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.noise import Noise, learn_noise, read_news
 from calibrant.monitor.drift.tally import (
     TINY,
     Floats,
     Ints,
+    jump,
     log_odds,
     material,
     nearer_zero,
@@ -25,8 +27,8 @@ WINDOWS = (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377)  # in days with row
 
 # Shares of the false alarms: level and slope of all rows, then of the slices together.
 # The rest is kept for miscalibration and early warnings.
-SHARES = np.array([[0.5, 0.1], [0.24, 0.06]])
-LOOKS = 5.0  # a day's windows, in both directions, alarm about as often as this many separate tests
+SHARES = np.array([[0.5, 0.05], [0.3, 0.05]])
+LOOKS = 1.7  # a day's windows, in both directions, alarm about as often as this many separate tests
 LONGEST_WAIT = 31
 
 
@@ -66,7 +68,8 @@ class Evidence:
         change = log_odds(excess, skew)
         error = np.sqrt(1 / information + 1 / self.known[check])
         # Events come whole, so half of one is given away.
-        shift, lean = nearer_zero(score, sampling / 2) / information, skew * sampling**2
+        shift = nearer_zero(score, sampling / 2) / information
+        lean = jump(shift, skew) * sampling**2
         root = signed_root(shift, lean)
         moved = np.minimum(np.abs(root), np.abs(log_odds(shift, lean)))
         t = np.sign(root) / np.sqrt(
@@ -74,7 +77,7 @@ class Evidence:
         )
         z = normal_score(t, self.noise.freedom[check] / np.maximum(1 - sampling, 1e-3) ** 2)
         strength = material(z, change, self.tolerance) / self.limit[last, check]
-        return Reading(change, error, (signed_root(excess, skew) / error) ** 2, z, strength)
+        return Reading(change, error, (signed_root(excess, jump(excess, skew)) / error) ** 2, z, strength)
 
     def alarms(self) -> tuple[Ints, Ints, Ints]:
         """First step, last step and check of every window that could be over its limit."""
@@ -84,8 +87,8 @@ class Evidence:
             score, information = (
                 self.through[:2, start + length :] - self.before[:2, start : steps - length + 1]
             )
-            # No correction in `over` more than doubles this chi-square.
-            first, check = np.nonzero(2 * score * score > information * self.limit[start + length - 1 :] ** 2)
+            # Every correction in `over` makes this chi-square smaller.
+            first, check = np.nonzero(score * score > information * self.limit[start + length - 1 :] ** 2)
             found.append(np.stack([first + start, first + start + length - 1, check]))
         windows = np.hstack(found)
         first, last, check = windows[:, windows[0] >= self.ready[windows[2]]]
@@ -93,13 +96,14 @@ class Evidence:
 
 
 def gather_evidence(
-    baselines: list[Baseline], days: Ints, ready: Ints, false_alarms: float, tolerance: float
+    counts: Counts, baselines: list[Baseline], ready: Ints, false_alarms: float, tolerance: float
 ) -> Evidence:
-    checks = np.concatenate([baseline.checks for baseline in baselines], axis=-1)
+    days = counts.days
+    checks = np.concatenate([level_and_slope(counts, baseline) for baseline in baselines], axis=-1)
     limit = np.tile(_limits(days, ready, false_alarms / len(baselines)), len(baselines))
     slices, ready = len(ready), np.tile(ready, 2 * len(baselines))
     reference = np.arange(len(days))[:, None] < ready
-    noise = learn_noise(checks, reference, days)
+    noise = learn_noise(checks, reference, days, exposed=np.arange(len(ready)) % (2 * slices) == 0)
     news = read_news(checks, reference, noise)
     gap = checks[0] - noise.usual * checks[1]
     through = running(np.stack([news.score, news.information, gap, checks[1], checks[3]]), axis=1)
@@ -107,7 +111,10 @@ def gather_evidence(
     before[0] += news.score - news.first_score
     before[1] += news.information - news.first_information
     known = (news.information * reference).sum(axis=0) + RIDGE
-    own = running(np.concatenate([baseline.own for baseline in baselines for _ in range(2)], axis=-1), axis=1)
+    own = running(
+        np.concatenate([baseline.tally.sum(axis=1) for baseline in baselines for _ in range(2)], axis=-1),
+        axis=1,
+    )
     return Evidence(slices, ready, tolerance, limit, noise, known, before, through, own)
 
 

@@ -26,7 +26,7 @@ def daily_frame(data: Labelled, found: Scan, evidence: Evidence, measures: list[
     frames = []
     for position, (measure, baseline) in enumerate(zip(measures, found.baselines, strict=True)):
         levels = 2 * position * evidence.slices + np.arange(evidence.slices)
-        rows, weight, noise = baseline.rows.sum(axis=0), baseline.own[1], evidence.noise
+        rows, weight, noise = baseline.rows.sum(axis=0), baseline.tally[1].sum(axis=0), evidence.noise
         # A slice's check leaves out what all rows share: their shocks and their weekly rhythm.
         is_part = levels != levels[0]
         usual = noise.usual[:, levels] + is_part * noise.usual[:, levels[:1]]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.monitor.drift.baseline import RIDGE
-from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, log_odds, normal_score, ratio
+from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, log_odds, ratio
 
-SHOCK_FREEDOM = 4.0  # shocks are read as if from Student's t, so that no single wild day can alarm
+WILD = 2.5  # past this many standard deviations, a day's shock counts for little more
+HIDDEN_PERSISTENCE = 0.8
 MAX_PERSISTENCE = 0.9
 WEEKDAY_BAR = 20.0  # a chi-square on six degrees of freedom passes this by chance 3 times in 1,000
 
@@ -34,15 +35,17 @@ class News:
     first_information: Floats
 
 
-def learn_noise(checks: Tally, reference: Flags, days: Ints) -> Noise:
+def learn_noise(checks: Tally, reference: Flags, days: Ints, exposed: Flags) -> Noise:
+    """The `exposed` checks have no other side to cancel a shock, so they also allow for one too small to see."""
     weight = checks[1] * reference
     excess = ratio(checks[0], checks[1])
     usual = np.broadcast_to(_centre(excess, weight), excess.shape)
     usual = usual + _weekday_effect(excess - usual, weight, days % 7)
-    shock, _ = _moments(excess - usual, weight)
+    shock, _ = _moments(excess - usual, weight, exposed)
     level = _on_shock_scale(excess - usual, checks, shock)
-    shock, persistence = _moments(level - _centre(level, weight), weight)
-    freedom = np.maximum(((weight > 0).sum(axis=0) - 1) * (1 - persistence) / (1 + persistence), 3)
+    shock, persistence = _moments(level - _centre(level, weight), weight, exposed)
+    separate_days = ((weight > 0).sum(axis=0) - 1) * (1 - persistence) / (1 + persistence)
+    freedom = np.maximum(2 * separate_days - 8, 3)  # fitted in simulation
     return Noise(shock, persistence, freedom, usual)
 
 
@@ -53,11 +56,10 @@ def read_news(checks: Tally, reference: Flags, noise: Noise) -> News:
     level -= _centre(level, reference * weight / (1 + noise.shock * weight))
     surprise, response, doubt = _filter(level, weight, noise)
     precision = weight / (1 + doubt * weight)
-    raw = surprise * np.sqrt(precision)
-    tamed = normal_score(raw, SHOCK_FREEDOM / np.maximum(doubt * precision, 1e-3) ** 2)
-    # Taming narrows the spread, by as much as it did in the reference.
-    narrowing = ((tamed * tamed * reference).sum(axis=0) + 1) / ((raw * raw * reference).sum(axis=0) + 1)
-    score, information = tamed * np.sqrt(precision) / narrowing, precision / narrowing
+    # Sampling error has no wild days, so the bound widens as the shock's share of the variance falls.
+    size, bound = np.abs(surprise) * np.sqrt(precision), WILD / np.maximum(doubt * precision, 1e-6) ** 0.15
+    tamed = np.minimum(size, bound + np.log1p(np.maximum(size - bound, 0)) / 4)
+    score, information = np.sign(surprise) * tamed * np.sqrt(precision), precision
     return News(response * score, response * response * information, score, information)
 
 
@@ -76,16 +78,19 @@ def _weekday_effect(excess: Floats, weight: Floats, weekdays: Ints) -> Floats:
     return np.asarray(on @ means * ((spare >= 14) & (between > WEEKDAY_BAR * np.maximum(within, 1))))
 
 
-def _moments(excess: Floats, weight: Floats) -> tuple[Floats, Floats]:
+def _moments(excess: Floats, weight: Floats, exposed: Flags) -> tuple[Floats, Floats]:
     """The variance beyond sampling, and its correlation with the day before. No large day may dominate."""
     days = np.maximum((weight > 0).sum(axis=0), 2)
     typical = weight.sum(axis=0) / days
     say = ratio(weight, weight + typical)
     moved = say * excess
     spread = (moved * moved).sum(axis=0) * days / (days - 1) - ratio(say * say, weight).sum(axis=0)
-    shock = np.maximum(ratio(spread, (say * say).sum(axis=0)), 0)
+    # Among a handful of events, one coincidence would read as a huge shock.
+    shock = np.clip(ratio(spread, (say * say).sum(axis=0)), 0, 0.25 + 2 * typical)
     together = ratio((moved[1:] * moved[:-1]).sum(axis=0), (say[1:] * say[:-1]).sum(axis=0))
-    persistence = ratio(together, np.maximum(shock, ratio(0.5, typical)))
+    hidden = exposed * ratio(days**-0.5, typical)  # most of the standard error of `shock` when there is none
+    shock, together = shock + hidden, np.maximum(together, 0) + hidden * HIDDEN_PERSISTENCE
+    persistence = ratio(together, np.maximum(shock, ratio(np.where(exposed, 0.3, 0.5), typical)))
     # A correlation measured about its own mean comes out low.
     return shock, np.clip(persistence + (1 + 3 * persistence) / days, 0, MAX_PERSISTENCE)
 

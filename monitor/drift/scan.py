@@ -26,6 +26,6 @@ def scan(counts: Counts, reference: int | None, settings: Drift) -> Scan:
         return Scan([], None, [], find_standing(counts, len(counts.days) + 2, [], *rules))
     ready = reference_steps(counts, reference)
     baselines = [fit_baseline(counts, measure, ready) for measure in range(len(counts.events))]
-    evidence = gather_evidence(baselines, counts.days, ready, *rules)
+    evidence = gather_evidence(counts, baselines, ready, *rules)
     drifts = find_episodes(evidence, counts.days, counts.columns)
     return Scan(baselines, evidence, drifts, find_standing(counts, reference, drifts, *rules))

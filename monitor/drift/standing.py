@@ -14,6 +14,7 @@ from calibrant.monitor.drift.tally import (
     Ints,
     Tally,
     contrast,
+    jump,
     log_odds,
     material,
     nearer_zero,
@@ -98,9 +99,8 @@ def _against_predictions(counts: Counts, reference: int) -> Tally:
     in_reference = sum_by(counts.bin, weight * ((counts.slice == 0) & (counts.step < reference)), 1, bins)
     high = upper_band(in_reference).repeat(len(counts.columns), axis=0)
     if counts.errors is None:
-        return event_tally(*(by_band(counts, high, x) for x in (counts.n, counts.events[0], claimed, weight)))
-    gap, rows, squares = (by_band(counts, high, x) for x in (counts.errors[0], counts.n, counts.errors[1]))
-    return np.stack([gap, rows, squares, np.zeros_like(gap)])
+        return event_tally(counts, high, counts.events[0], claimed)
+    return by_band(counts, high, counts.errors[0], counts.n, counts.errors[1], np.zeros_like(counts.n))
 
 
 def _undisturbed(counts: Counts, reference: int, drifts: list[Episode]) -> Floats:
@@ -148,7 +148,7 @@ def _look(counts: Counts, series: Tally, reference: int) -> _Looks:
         gap[:, -1] *= ties[:, 0] < np.sqrt(weight[:, -1])
     gap = nearer_zero(gap, 0.5) if counts.errors is None else gap * (weight >= MIN_ERRORS)
     excess, skew = ratio(gap, weight) / scale, ratio(skew, weight)
-    t = signed_root(excess, skew) / np.sqrt(error)
+    t = signed_root(excess, jump(excess, skew) * (counts.errors is None)) / np.sqrt(error)
     freedom = np.where(is_early, 1e6, (BLOCKS - 1) / np.maximum(shocks / error, 1e-3) ** 2)
     return _Looks(step, log_odds(excess, skew), normal_score(t, freedom), scale, (error - sampling) * days)
 

@@ -63,6 +63,11 @@ def signed_root(excess: Floats, skew: Floats) -> Floats:
     return excess * np.sqrt(2 * ((1 + stretch) * np.log1p(stretch) - stretch)) / np.abs(stretch)
 
 
+def jump(excess: Floats, skew: Floats) -> Floats:
+    """The most that one row can move a gap in this direction. As a skew, it bounds the tail (Bennett, 1962)."""
+    return np.asarray((np.sign(excess) + skew) / 2)
+
+
 def nearer_zero(values: Floats, by: Floats | float) -> Floats:
     return np.asarray(np.sign(values) * np.maximum(np.abs(values) - by, 0))
 
@@ -74,5 +79,5 @@ def normal_score(t: Floats, freedom: Floats | float) -> Floats:
 
 def material(z: Floats, change: Floats, tolerance: float) -> Floats:
     """What is left of z after allowing for the tolerance: nothing at or below it, nearly all far above."""
-    left = np.sqrt(np.maximum(1 - tolerance**2 / np.maximum(change * change, TINY), 0))
+    left = np.sqrt(np.maximum(1 - (tolerance**2 / np.maximum(change * change, TINY)) ** 2, 0))
     return np.where(z * change > 0, np.abs(z) * left, 0)

@@ -1,0 +1,170 @@
+"""Simulated models for the drift benchmark, drawn as the counts that the alarm reads.
+
+Three segment columns of 4, 12 and 30 values with Zipf(1.2) sizes; logit scores with sd 1.1 and segment offsets
+of sd 0.25; an event rate of 5%. Above 2,000 rows a day, each drawn row stands for a bundle of identical ones.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from calibrant.monitor.drift.counts import LARGE_SHARE, LOGIT_STEP, Counts
+
+SIZES = (4, 12, 30)
+COLUMNS = np.repeat(np.arange(4), (1, *SIZES))
+FIRST_SLICE = np.cumsum((1, *SIZES[:-1]))
+THREE_PERCENT = 11  # this slice is given exactly 3% of the rows
+DRAWN_ROWS = 2_000
+ARRIVAL_SCALE = 30
+
+
+@dataclass(frozen=True)
+class World:
+    """Every change begins `quiet` steps after the reference."""
+
+    rows: int = 2_000
+    rate: float = 0.05
+    reference: int = 90
+    quiet: int = 30
+    watched: int = 365
+    spacing: int = 1  # days between steps
+    shock: float = 0.0
+    persistence: float = 0.0
+    heavy_tails: bool = False
+    weekend: float = 1.0  # odds on two days in seven
+    moving: bool = False  # volume, score mix and segment mix change
+    off_by_segment: float = 0.0  # sd of the standing error of the first column's values; then one triples
+    newcomer: bool = False  # a value with 10% of the rows appears
+    errors: str | None = None  # a numeric model: normal, t3 or zero-inflated
+    horizon: int = 0
+    odds: float = 1.0
+    slope: float = 1.0
+    bias: float = 0.0
+    scale: float = 1.0
+    ramp: int = 1
+    lasts: int = 10_000
+    within: int = 0  # the slice that changes
+
+    @property
+    def onset(self):
+        return self.reference + self.quiet
+
+    @property
+    def steps(self):
+        return self.reference + self.watched
+
+
+def shares(column):
+    sizes = 1 / np.arange(1, SIZES[column] + 1) ** 1.2
+    sizes /= sizes.sum()
+    if column == 1:
+        place = THREE_PERCENT - FIRST_SLICE[1]
+        sizes *= 0.97 / (1 - sizes[place])
+        sizes[place] = 0.03
+    return sizes
+
+
+class Population:
+    """Who is scored on each day. Outcomes can be drawn for them again and again."""
+
+    def __init__(self, world, rng):
+        self.world, steps = world, np.arange(world.steps)
+        self.bundle = max(world.rows // DRAWN_ROWS, 1)
+        volume = np.full(world.steps, world.rows / self.bundle)
+        if world.moving:
+            volume *= np.where(steps % 7 < 2, 0.4, 1) * np.where(steps >= world.onset, 1.6, 0.8)
+        self.step = np.repeat(steps, rng.poisson(volume))
+        later, size = self.step >= world.onset, len(self.step)
+        values = np.stack([rng.choice(count, size, p=shares(c)) for c, count in enumerate(SIZES)])
+        if world.moving:
+            values[1] = np.where(later, SIZES[1] - 1 - values[1], values[1])
+        if world.off_by_segment:
+            second = shares(0)[1]
+            values[0, later & (rng.random(size) < 2 * second / (1 + 2 * second))] = 1
+        if world.newcomer:
+            values[2] = np.where(later & (rng.random(size) < 0.1), 29, values[2] % 29)
+        spread = 1.1 * rng.standard_normal(size)
+        spread += sum(rng.normal(0, 0.25, count)[values[c]] for c, count in enumerate(SIZES))
+        self.score = spread + _shift_to_rate(spread[:50_000], world.rate) + 0.5 * world.moving * later
+        self.truth = self.score + rng.normal(0, world.off_by_segment, SIZES[0])[values[0]]
+        self.slices = np.vstack([np.zeros(size, int), values + FIRST_SLICE[:, None]])
+        self.progress = np.clip((self.step - world.onset + 1) / world.ramp, 0, 1)
+        self.progress *= (self.step < world.onset + world.lasts) & (self.slices == world.within).any(axis=0)
+        self.truth += self.progress * np.log(world.odds)
+        if world.slope != 1:
+            flatter = world.slope * self.truth
+            flatter += _shift_to_rate(flatter[:50_000], expit(self.truth[:50_000]).mean())
+            self.truth += self.progress * (flatter - self.truth)
+
+        self.bin = np.floor(self.score / LOGIT_STEP).astype(int)
+        if world.errors:
+            self.bin = np.clip(self.bin, *np.quantile(self.bin, [0.02, 0.98]).astype(int))
+        self.bin -= self.bin.min()
+        self.shape = world.steps, len(COLUMNS), self.bin.max() + 1
+        places = np.ravel_multi_index((self.step, self.slices, self.bin), self.shape)
+        occupied = np.bincount(places.ravel(), minlength=np.prod(self.shape)) > 0
+        self.cells, self.cell = np.flatnonzero(occupied), (np.cumsum(occupied) - 1)[places]
+        self.n = self.add(np.full(size, self.bundle))
+        self.sum_p = self.add(self.bundle * expit(self.score))
+
+    def add(self, values):
+        rows = np.flatnonzero(values)
+        return sum(np.bincount(cell[rows], values[rows], len(self.cells)) for cell in self.cell)
+
+    def outcomes(self, rng):
+        """For each row: its events, or its error."""
+        world = self.world
+        shock = _shocks(world, rng)[self.step]
+        if not world.errors:
+            chance = expit(self.truth + shock)
+            return rng.binomial(self.bundle, chance) if self.bundle > 1 else rng.random(len(chance)) < chance
+        size = len(shock)
+        errors = rng.standard_t(3, size) / 3**0.5 if world.errors == "t3" else rng.standard_normal(size)
+        if world.errors == "zero-inflated":
+            errors *= rng.random(size) < 0.3
+        errors = errors * world.scale**self.progress + world.bias * self.progress + shock
+        return errors * np.exp(0.2 * self.score)
+
+    def counts(self, outcomes):
+        keys = (
+            np.arange(self.world.steps) * self.world.spacing,
+            COLUMNS,
+            *np.unravel_index(self.cells, self.shape),
+        )
+        if not self.world.errors:
+            return Counts(*keys, self.n, self.add(outcomes)[None], self.sum_p[None])
+        sizes, early = np.abs(outcomes), slice(np.searchsorted(self.step, self.world.reference))
+        usual = [
+            np.quantile(sizes[early][self.bin[early] == b], 1 - LARGE_SHARE) for b in range(self.shape[2])
+        ]
+        events = np.stack([self.add(outcomes < 0), self.add(sizes > np.take(usual, self.bin))])
+        errors = np.stack([self.add(-outcomes), self.add(outcomes**2)])
+        return Counts(*keys, self.n, events, np.outer([0.5, LARGE_SHARE], self.n), errors)
+
+    def ages(self, outcomes, rng):
+        """Day, slice, age and number of the events. They come exponentially fast, within the horizon."""
+        rows = np.repeat(np.arange(len(outcomes)), outcomes)
+        within = -np.expm1(-self.world.horizon / ARRIVAL_SCALE)
+        age = (-ARRIVAL_SCALE * np.log1p(-within * rng.random(len(rows)))).astype(int)
+        return (
+            np.tile(self.step[rows], 4),
+            self.slices[:, rows].ravel(),
+            np.tile(age, 4),
+            np.ones(4 * len(rows)),
+        )
+
+
+def _shift_to_rate(scores, rate):
+    shift = 0.0
+    for _ in range(8):
+        shift += logit(rate) - logit(expit(scores + shift).mean())
+    return shift
+
+
+def _shocks(world, rng):
+    """Shared by all rows of a day."""
+    draws = rng.standard_t(3, world.steps) / 3**0.5 if world.heavy_tails else rng.standard_normal(world.steps)
+    for step in range(1, world.steps):
+        draws[step] = world.persistence * draws[step - 1] + (1 - world.persistence**2) ** 0.5 * draws[step]
+    return world.shock * draws + np.log(world.weekend) * ((np.arange(world.steps) % 7 < 2) - 1 / 3)
