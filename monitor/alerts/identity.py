@@ -11,9 +11,6 @@ from pathlib import Path
 from calibrant.monitor.alerts.ledger import Entry, read_ledger, write_ledger
 from calibrant.monitor.incident import Incident
 
-# Found afresh in all history each night, so tonight's dates are the best. Other kinds may know only tonight.
-_RECOMPUTED = ("drift", "miscalibration")
-
 
 def record(store_folder: Path, found: Sequence[Incident], as_of: date) -> tuple[Incident, ...]:
     """Bring the ledger up to date, and return all its incidents, oldest first."""
@@ -71,11 +68,16 @@ def _pair(known: Sequence[Entry], found: Sequence[Incident], as_of: date) -> dic
     return pairs
 
 
+def _is_recomputed(found: Incident) -> bool:
+    """Found afresh in all history, so its dates can be trusted. Other findings may know only of tonight."""
+    return found.kind in ("drift", "miscalibration") or found.closed is not None
+
+
 def _overlap(entry: Entry, new: Incident, as_of: date) -> bool:
     old = entry.incident
     last = old.closed or date.max
     if entry.lapsed and last < as_of:
-        if old.kind not in _RECOMPUTED:
+        if not _is_recomputed(new):
             return False
         last = old.opened  # `closed` is the night of a run, a whole horizon past the days it was about
     return (new.started or new.opened) <= last and (old.started or old.opened) <= (new.closed or date.max)
@@ -83,7 +85,7 @@ def _overlap(entry: Entry, new: Incident, as_of: date) -> bool:
 
 def _continued(entry: Entry, new: Incident) -> Entry:
     old = entry.incident
-    opened = new.opened if new.kind in _RECOMPUTED or new.closed else min(old.opened, new.opened)
+    opened = new.opened if _is_recomputed(new) else min(old.opened, new.opened)
     return Entry(replace(new, id=old.id, opened=opened), told=entry.told)
 
 

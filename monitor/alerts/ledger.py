@@ -9,7 +9,6 @@ import polars as pl
 
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.incident import Incident
-from calibrant.monitor.store import replace_file
 
 FILE = "incidents.parquet"
 FORMAT = 1
@@ -69,6 +68,8 @@ def read_ledger(store_folder: Path) -> list[Entry] | None:
 
 
 def write_ledger(store_folder: Path, entries: Sequence[Entry]) -> None:
+    from calibrant.monitor.store import replace_file  # brings numpy, which reading does not need
+
     rows = [
         vars(entry.incident)
         | {"lapsed": entry.lapsed, "told": [{"channel": c, "title": t} for c, t in entry.told.items()]}

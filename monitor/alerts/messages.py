@@ -11,7 +11,7 @@ from calibrant.monitor.text import printable
 
 MOST_MESSAGES = 3  # more openings than this, or closings, become one digest
 MOST_LISTED = 10
-_URGENCY = ("data", "drift", "early_warning", "miscalibration", "cutoff")
+_URGENCY = ("data", "drift", "miscalibration", "early_warning", "cutoff")
 
 
 @dataclass(frozen=True)

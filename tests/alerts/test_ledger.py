@@ -81,6 +81,13 @@ def test_a_drift_restated_away_returns_with_its_id_and_is_not_taken_for_a_later_
     assert (back.id, back.closed, still) == (first.id, day(30), later)
 
 
+def test_a_warning_that_lapsed_and_is_later_found_closed_is_listed_once(tmp_path, incident, day):
+    record(tmp_path, [incident(10, kind="early_warning")], day(10))
+    record(tmp_path, [], day(11))
+    found = [incident(9, 11, kind="early_warning")]
+    assert record(tmp_path, found, day(20)) == identify(found)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_nightly_runs_over_shifting_dates_end_where_a_run_from_scratch_does(tmp_path, incident, day, seed):
     rng = random.Random(seed)
