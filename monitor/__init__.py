@@ -1,1 +1,44 @@
-"""Config, sources, summaries, store, metrics, decisions, drift and alerts. No Prefect, no HTML."""
+"""Config, sources, summaries, store, metrics, decisions, drift and alerts. No Prefect, no HTML.
+
+The names in `__all__` are the public API, which docs/python-api.md describes. Each is imported on first use,
+because every command passes through this module.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from calibrant.monitor.errors import CalibrantError, DataError, UsageError
+
+_HOMES = {
+    "Correction": "decisions.correction",
+    "Evaluation": "evaluation",
+    "Source": "config",
+    "StoredModel": "metrics.stored",
+    "evaluate": "evaluation",
+    "read_store": "metrics.stored",
+}
+
+if TYPE_CHECKING:
+    from calibrant.monitor.config import Source
+    from calibrant.monitor.decisions.correction import Correction
+    from calibrant.monitor.evaluation import Evaluation, evaluate
+    from calibrant.monitor.metrics.stored import StoredModel, read_store
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+__all__ = [
+    "CalibrantError",
+    "Correction",
+    "DataError",
+    "Evaluation",
+    "Source",
+    "StoredModel",
+    "UsageError",
+    "evaluate",
+    "read_store",
+]

@@ -1,0 +1,160 @@
+"""`calibrant evaluate`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import polars as pl
+from cyclopts import Parameter
+
+from calibrant.cli import figures
+from calibrant.cli.options import OutputFormat
+from calibrant.cli.output import stderr, stdout
+from calibrant.monitor import evaluation
+from calibrant.monitor.config import Kind, Source
+from calibrant.monitor.errors import UsageError
+from calibrant.monitor.evaluation import COMPARED, Evaluation
+from calibrant.monitor.metrics import METRICS
+from calibrant.monitor.summary import ALL_ROWS, SLICE
+from calibrant.monitor.text import number, printable
+
+Repeated = Annotated[list[str] | None, Parameter(negative=())]
+
+
+def evaluate(
+    file: Path,
+    /,
+    *,
+    prediction: Annotated[list[str], Parameter(negative=())],
+    outcome: str,
+    kind: Kind = "probability",
+    segment: Repeated = None,
+    weight: str | None = None,
+    positive: Repeated = None,
+    negative: Repeated = None,
+    bands: str | None = None,
+    quantile: float | None = None,
+    variables: int | None = None,
+    table: str | None = None,
+    where: str | None = None,
+    decimal_separator: Literal[".", ","] | None = None,
+    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8",
+    show: Literal["metrics", "reliability", "backtests", "errors"] = "metrics",
+    report: Path | None = None,
+    format: OutputFormat = "table",
+) -> None:
+    """Score one file, with no config and no store.
+
+    Args:
+        file: A CSV, Parquet or DuckDB file.
+        prediction: The column of predictions. Repeat it to compare models with the first.
+        outcome: The column of outcomes.
+        kind: Whether the predictions are probabilities or amounts.
+        segment: Also score each value of this column. Repeat it for more.
+        weight: The column of row weights.
+        positive: The label of an event, where outcomes are not 0 and 1.
+        negative: A label that means no event. Repeat it where there are several.
+        bands: The edges between bands or rating grades, such as 0.01,0.05,0.2.
+        quantile: The quantile that a numeric model aims at, for pinball loss.
+        variables: The number of a numeric model's variables, for BIC and AIC.
+        table: The table of a DuckDB file.
+        where: Only the rows that meet this SQL condition.
+        decimal_separator: The decimal mark of numbers in a CSV file.
+        encoding: The encoding of a CSV file.
+        show: The table that JSON and CSV hold.
+        report: Also write the HTML report to this file.
+    """
+    if show == "backtests" and kind == "numeric":
+        raise UsageError("Back-tests are for probability models. Show the reliability table instead.")
+    if report and report.exists() and file.exists() and report.samefile(file):
+        raise UsageError(f"--report would overwrite {file}. Name another file, such as report.html.")
+    source = Source(
+        path=file,
+        table=table or None,
+        where=where or None,
+        decimal_separator=decimal_separator,
+        encoding=encoding,
+    )
+    found = evaluation.evaluate(
+        source,
+        prediction,
+        outcome,
+        kind=kind,
+        segments=segment or (),
+        weight=weight,
+        positive=positive or (),
+        negative=negative or (),
+        bands=_edges(bands),
+        quantile=quantile,
+        variables=variables,
+    )
+    for reason, rows in found.left_out:
+        stderr.print(f"Left out {rows:,} {'row' if rows == 1 else 'rows'}: {reason}.")
+    if format == "table":
+        _print(found)
+    else:
+        figures.print_data([_data(found, show)], format == "json")
+    if report:
+        from calibrant.reports import write_evaluation
+
+        write_evaluation(found, report)
+        stderr.print(f"Report: {printable(str(report))}", soft_wrap=True)
+
+
+def _edges(bands: str | None) -> list[float] | None:
+    try:
+        return None if bands is None else [float(edge) for edge in bands.split(",")]
+    except ValueError:
+        raise UsageError(f"--bands {bands!r} is not a list of numbers. Write it as 0.01,0.05,0.2.") from None
+
+
+def _data(found: Evaluation, show: str) -> pl.DataFrame:
+    if show == "metrics" and found.comparison is not None:
+        keys = ["model", *SLICE]
+        return found.metrics.join(found.comparison, keys, "left", nulls_equal=True, maintain_order="left")
+    table: pl.DataFrame = getattr(found, "largest_errors" if show == "errors" else show)
+    return table
+
+
+def _heading(text: str) -> None:
+    stdout.print(printable(text), style="bold")
+
+
+def _print(found: Evaluation) -> None:
+    overall = found.metrics.filter(ALL_ROWS).to_dicts()
+    weighted = f", weighted by {found.weight}" if found.weight else ""
+    _heading(f"{', '.join(found.summaries)} against {found.outcome}: {overall[0]['n']:,} rows{weighted}")
+    figures.print_overview(overall, found.kind)
+    if found.comparison is not None:
+        _print_comparison(found.comparison.filter(ALL_ROWS), found.kind)
+    for model in found.summaries:
+        own = pl.col("model") == model
+        if sentences := found.readings.get(model):
+            stdout.print(printable(f"{model}: {' '.join(sentences)}"), end="\n\n")
+        if len(found.metrics) > len(overall):
+            _heading(f"{model}: slices")
+            figures.print_rows(found.metrics.filter(own), figures.BRIEF[found.kind])
+        _heading(f"{model}: calibration")
+        figures.print_rows(found.reliability.filter(own, ALL_ROWS), figures.BANDS)
+        if found.backtests is not None:
+            _heading(f"{model}: back-tests")
+            figures.print_rows(found.backtests.filter(own, ALL_ROWS), {"n": "Rows"} | figures.TESTS)
+        else:
+            _heading(f"{model}: largest errors")
+            errors = found.largest_errors.filter(own).drop("model").iter_rows()
+            rows = [[f"{row:,}", *(number(value, 4) for value in values)] for row, *values in errors]
+            figures.print_grid(["Row", "Predicted", "Actual", "Error"], rows, labels=0)
+    if found.backtests is not None:
+        stdout.print(figures.TESTS_NOTE)
+
+
+def _print_comparison(comparison: pl.DataFrame, kind: Kind) -> None:
+    for record in comparison.to_dicts():
+        _heading(f"{record['model']} less {record['against']}, on the same rows")
+        rows = []
+        for name in COMPARED[kind]:
+            if (key := f"{name}_difference") in record:
+                metric, low, high = METRICS[kind][name], record[f"{key}_low"], record[f"{key}_high"]
+                wins = (record[key] or 0) * (1 if metric.better == "higher" else -1) > 0
+                verdict = "not clear" if low is None or low <= 0 <= high else "better" if wins else "worse"
+                rows.append([metric.label, figures.cell(record, key), figures.interval(record, key), verdict])
+        figures.print_grid(["", "Difference", "95% interval", "Verdict"], rows)

@@ -1,0 +1,86 @@
+"""`calibrant metrics`"""
+
+from datetime import date
+from typing import Annotated, Literal
+
+import polars as pl
+from cyclopts import Parameter
+
+from calibrant.cli.figures import BANDS, BRIEF, TESTS, TESTS_NOTE, print_data, print_overview, print_rows
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
+from calibrant.cli.output import stderr, stdout
+from calibrant.monitor.config_file import load_config
+from calibrant.monitor.metrics import MetricSettings, Period, reading
+from calibrant.monitor.metrics.stored import StoredModel
+from calibrant.monitor.store import stored_histories
+from calibrant.monitor.summary import ALL_ROWS
+
+Shown = Literal["metrics", "reliability", "backtests", "psi"]
+
+
+def metrics(
+    *,
+    config: ConfigFile = DEFAULT_CONFIG,
+    model: ModelName = None,
+    first: Annotated[date | None, Parameter(name="--from", help="The first day.")] = None,
+    last: Annotated[date | None, Parameter(name="--to", help="The last day.")] = None,
+    by: Annotated[Period, Parameter(help="The period that a row covers.")] = "all",
+    show: Annotated[Shown, Parameter(help="The table to print.")] = "metrics",
+    format: OutputFormat = "table",
+) -> None:
+    """Print the metrics of mature days, from the store."""
+    stores = [StoredModel(history, first, last) for history in stored_histories(load_config(config), model)]
+    if show == "backtests":
+        stores = [store for store in stores if store.history.model.kind == "probability"] or stores
+    tables = []
+    for store in stores:
+        if format == "table" and show == "metrics" and by != "all":
+            table = store.metrics(by, [name for name in BRIEF[store.history.model.kind] if name != "n"])
+        else:
+            table = getattr(store, show)(by)
+        tables.append(table.select(pl.lit(store.history.name).alias("model"), pl.all()))
+        if table.is_empty():
+            stderr.print(_nothing(store))
+        elif format == "table":
+            _print(store, tables[-1], show, by)
+    if format != "table":
+        print_data(tables, format == "json")
+    elif any("estimates" in table and len(table) for table in tables):
+        stdout.print("≈ marks an estimate from the store's bins.")
+
+
+def _nothing(store: StoredModel) -> str:
+    history, days = store.history, store.history.mature_days
+    if days.is_empty():
+        return (
+            f"{history.name}: no day with outcomes is mature as of {history.as_of}. "
+            f"A day matures after {history.model.horizon_days} days."
+        )
+    return f"{history.name}: no figures in this range. Its mature days run from {days[0]} to {days[-1]}."
+
+
+def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> None:
+    history, kind = store.history, store.history.model.kind
+    if show == "psi":
+        stdout.print("{}: against {} to {}".format(history.name, *history.reference or ()), style="bold")
+        print_rows(table, {"n": "Rows", "psi": "PSI", "psi_noise": "From noise alone"})
+        return
+    days = history.mature_days.filter(
+        history.mature_days.is_between(store.first or date.min, store.last or date.max)
+    )
+    stdout.print(f"{history.name}: mature days from {days[0]} to {days[-1]}", style="bold")
+    if show == "reliability":
+        print_rows(table, BANDS)
+    elif show == "backtests":
+        print_rows(table, {"n": "Rows"} | TESTS)
+        stdout.print(TESTS_NOTE, end="\n\n")
+    else:
+        if by == "all":
+            overall = table.filter(ALL_ROWS).row(0, named=True)
+            print_overview([overall], kind)
+            if kind == "numeric" and (
+                sentences := reading(overall, MetricSettings.of(history.model).quantile)
+            ):
+                stdout.print(" ".join(sentences), end="\n\n")
+        if by != "all" or len(table) > 1:
+            print_rows(table, BRIEF[kind])

@@ -1,0 +1,175 @@
+"""Read the rows, summarise them exactly, and gather every table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+import polars as pl
+
+from calibrant.monitor.config import Kind, Source
+from calibrant.monitor.errors import DataError, UsageError
+from calibrant.monitor.evaluation.comparison import compare
+from calibrant.monitor.metrics import MetricSettings, backtests, metrics, reading, reliability
+from calibrant.monitor.sources import usable_rows
+from calibrant.monitor.summary import ALL_ROWS, Summary, summarise
+
+LARGEST_ERRORS = 10
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `evaluate` found. In every frame `model` names the prediction column."""
+
+    kind: Kind
+    source: str
+    outcome: str
+    weight: str | None
+    settings: MetricSettings
+    metrics: pl.DataFrame
+    """A row for each model and slice."""
+    reliability: pl.DataFrame
+    """Predicted against observed, for each model, slice and band."""
+    backtests: pl.DataFrame | None
+    """For probability models: the p-values of each band, and of all bands where `band` is null."""
+    comparison: pl.DataFrame | None
+    """With several models: how each differs from the first, in each slice."""
+    largest_errors: pl.DataFrame
+    """`row` counts the data's rows from 1."""
+    readings: Mapping[str, tuple[str, ...]]
+    """For numeric models: what the metrics of all rows say, in plain words."""
+    summaries: Mapping[str, Summary]
+    left_out: tuple[tuple[str, int], ...]
+    """The rows that count for no model, by reason."""
+
+
+def evaluate(
+    data: pl.DataFrame | pl.LazyFrame | str | PathLike[str] | Source | Any,
+    prediction: str | Sequence[str],
+    outcome: str,
+    *,
+    kind: Kind = "probability",
+    segments: str | Sequence[str] = (),
+    weight: str | None = None,
+    positive: object = (),
+    negative: object = (),
+    bands: Sequence[float] | None = None,
+    quantile: float | None = None,
+    variables: int | None = None,
+) -> Evaluation:
+    """Score predictions against outcomes, exactly. The arguments name columns of `data`.
+
+    `data` is a polars or pandas frame, an Arrow table, or the path of a Parquet or CSV file. Several
+    `prediction` columns are compared with the first, on the rows that are usable for them all.
+    Raises `UsageError` or `DataError` with the cause and the remedy.
+
+    >>> rows = pl.DataFrame({"pd": [0.9, 0.2, 0.6, 0.1], "defaulted": [1, 0, 1, 0]})
+    >>> round(evaluate(rows, "pd", "defaulted").metrics["brier"].item(), 3)
+    0.055
+    """
+    models, segments = _distinct(prediction, "prediction"), _distinct(segments, "segment")
+    labels = {"positive": _listed(positive), "negative": _listed(negative)}
+    if not models:
+        raise UsageError("No prediction column is named. Name at least one.")
+    settings = _settings(kind, bands, quantile, variables, labels)
+    data = _readable(data, [*models, outcome, *segments, *([weight] if weight else [])])
+    source = str(data.path) if isinstance(data, Source) else "the data"
+    read = usable_rows(data, kind, models, outcome, segments=segments, weight=weight, **labels)
+    known = read.rows.drop_nulls("outcome").with_columns(day=date.min, weight="weight" if weight else 1.0)
+    if known.is_empty():
+        raise DataError(f"No row of {source} has an outcome in {outcome!r}. Check the file and the column.")
+    left_out = (*read.set_aside, ("no outcome", len(read.rows) - len(known)))
+
+    rows = {model: known.with_columns(prediction=f"prediction_{i}") for i, model in enumerate(models)}
+    summaries = {model: summarise(rows[model], kind, segments, exact=True) for model in models}
+
+    def for_each(table: Callable[[str], pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(table(model).select(pl.lit(model).alias("model"), pl.all()) for model in models)
+
+    figures = for_each(lambda model: metrics(summaries[model], settings=settings))
+    overall = figures.filter(ALL_ROWS).to_dicts() if kind == "numeric" else []
+    return Evaluation(
+        kind,
+        source,
+        outcome,
+        weight,
+        settings,
+        figures,
+        for_each(lambda model: reliability(summaries[model], settings.bands)),
+        for_each(lambda model: backtests(summaries[model], settings.bands))
+        if kind == "probability"
+        else None,
+        compare(rows, figures, kind, segments, quantile) if len(models) > 1 else None,
+        for_each(lambda model: _largest_errors(rows[model])),
+        {record["model"]: reading(record, quantile) for record in overall},
+        summaries,
+        tuple((reason, count) for reason, count in left_out if count),
+    )
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Sequence | set) and not isinstance(given, str) else [given]
+
+
+def _distinct(given: str | Sequence[str], role: str) -> list[str]:
+    columns = [given] if isinstance(given, str) else list(given)
+    if not all(isinstance(column, str) for column in columns):
+        raise UsageError(f"A {role} is given by the name of its column. Put the values in the frame.")
+    if len({column.strip().casefold() for column in columns}) < len(columns):
+        raise UsageError(f"A {role} column is named twice. Remove the repeat.")
+    return columns
+
+
+def _settings(
+    kind: Kind,
+    bands: Sequence[float] | None,
+    quantile: float | None,
+    variables: int | None,
+    labels: Mapping[str, list[Any]],
+) -> MetricSettings:
+    if kind not in get_args(Kind):
+        raise UsageError(f'There is no kind {kind!r}. Choose "probability" or "numeric".')
+    foreign = labels if kind == "numeric" else {"quantile": quantile, "variables": variables}
+    if wrong := [name for name, value in foreign.items() if value]:
+        raise UsageError(f"A {kind} model takes no `{wrong[0]}`. Remove it, or change the kind.")
+    if labels["negative"] and not labels["positive"]:
+        raise UsageError("`negative` is given without `positive`. Add the label of an event.")
+    if quantile is not None and not 0 < quantile < 1:
+        raise UsageError(f"The quantile {quantile} is not between 0 and 1. Write a fraction, such as 0.83.")
+    if variables is not None and variables < 1:
+        raise UsageError("`variables` counts the model's inputs. Give 1 or more.")
+    if bands is None:
+        return MetricSettings(None, quantile, variables)
+    low, high = (0, 1) if kind == "probability" else (float("-inf"), float("inf"))
+    if not all(low <= edge <= high for edge in bands) or any(a >= b for a, b in pairwise(bands)):
+        raise UsageError("`bands` must be rising edges on the predictions' scale, such as 0.01, 0.05, 0.2.")
+    return MetricSettings(tuple(float(edge) for edge in bands if low < edge < high), quantile, variables)
+
+
+def _readable(data: Any, columns: Sequence[str]) -> Source | pl.DataFrame:
+    if isinstance(data, str | PathLike):
+        return Source(path=Path(data))
+    if isinstance(data, Source | pl.DataFrame):
+        return data
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
+        # Columns that are not asked for may hold objects that Arrow cannot.
+        return pl.from_pandas(
+            data[list(dict.fromkeys(columns))] if set(columns) <= set(data.columns) else data
+        )
+    try:
+        return pl.DataFrame(data)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise UsageError(
+            f"Cannot read the data ({error}). Give a polars, pandas or Arrow table, or a path."
+        ) from None
+
+
+def _largest_errors(rows: pl.DataFrame) -> pl.DataFrame:
+    errors = rows.select("row", pl.col("prediction", "outcome").cast(pl.Float64))
+    errors = errors.with_columns(error=pl.col("prediction") - pl.col("outcome"))
+    return errors.lazy().sort(-pl.col("error").abs(), "row").head(LARGEST_ERRORS).collect()

@@ -1,0 +1,23 @@
+"""Metrics and tables from a summary, written once for the store and for `evaluate`. See docs/metrics.md."""
+
+from calibrant.monitor.metrics.backtests import backtests
+from calibrant.monitor.metrics.bands import band_edges, psi, reliability, score_distribution
+from calibrant.monitor.metrics.pool import GROUP, MetricSettings, Period
+from calibrant.monitor.metrics.reading import READING_NEEDS, reading
+from calibrant.monitor.metrics.table import METRICS, metrics, model_metrics
+
+__all__ = [
+    "GROUP",
+    "METRICS",
+    "READING_NEEDS",
+    "MetricSettings",
+    "Period",
+    "backtests",
+    "band_edges",
+    "metrics",
+    "model_metrics",
+    "psi",
+    "reading",
+    "reliability",
+    "score_distribution",
+]

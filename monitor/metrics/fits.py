@@ -1,0 +1,117 @@
+"""Logistic and isotonic regression on weighted cells, for many groups in one call.
+
+`group` numbers the cells 0, 1, 2… in order, with no number left out. Without it they are one group.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.monitor.summary.build import LOG_LOSS_CLIP
+
+Floats = NDArray[np.float64]
+Groups = NDArray[np.integer[Any]]
+
+NEWTON_STEPS = 100
+CONVERGED = 1e-7  # the error after a step is about the square of the step
+
+
+@dataclass(frozen=True)
+class LogisticFit:
+    """One entry for each group: NaN where no finite fit exists."""
+
+    intercept: Floats
+    slope: Floats
+    covariance: Floats
+    """Of (intercept, slope), by the sandwich formula, which holds under any weights."""
+
+
+def logit(p: Floats) -> Floats:
+    """Finite at 0 and 1, which are clipped as log loss clips them."""
+    return np.log(np.maximum(p, LOG_LOSS_CLIP) / np.maximum(1 - p, LOG_LOSS_CLIP))
+
+
+def fit_logistic(
+    x: Floats,
+    y: Floats,
+    weight: Floats,
+    weight_sq: Floats | None = None,
+    group: Groups | None = None,
+    *,
+    fixed_slope: bool = False,
+) -> LogisticFit:
+    """Fit P(y = 1) = expit(intercept + slope × x) by Newton's method. Each cell's `y` is 0 or 1.
+
+    `weight_sq` sums the squared weights of a cell's rows. Left out, `weight` counts rows.
+    """
+    group = np.zeros(len(x), np.intp) if group is None else group
+    starts = np.flatnonzero(np.diff(group.astype(np.int64), prepend=-1))
+    sizes = np.diff(starts, append=len(x))
+
+    def total(terms: Floats) -> Floats:
+        return np.add.reduceat(terms, starts)
+
+    def outer(terms: Floats) -> Floats:
+        cross = total(terms * x)
+        return np.stack([total(terms), cross, cross, total(terms * x * x)], -1).reshape(-1, 2, 2)
+
+    def span(outcome: int) -> tuple[Floats, Floats]:
+        values = np.where((y == outcome) & (weight > 0), x, np.nan)
+        return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+
+    (low0, high0), (low1, high1) = span(0), span(1)
+    exists = np.isfinite(low0 + low1) if fixed_slope else (low1 < high0 - 1e-9) & (low0 < high1 - 1e-9)
+    with np.errstate(all="ignore"):
+        centre = total(weight * x) / total(weight)
+        x = x - centre.repeat(sizes)
+        best = np.stack(
+            [logit(total(weight * y) / total(weight)), np.full(len(starts), fixed_slope * 1.0)], -1
+        )
+        best[~exists] = np.nan
+        step, least_loss = np.zeros_like(best), np.full(len(starts), np.inf)
+        for _ in range(NEWTON_STEPS):
+            trial = best + step
+            odds = np.exp((trial[:, 0].repeat(sizes) + trial[:, 1].repeat(sizes) * x).clip(-300, 300))
+            fitted, residual = odds / (1 + odds), (y - (1 - y) * odds) / (1 + odds)
+            loss = total(weight * np.log1p(np.where(y == 1, 1 / odds, odds)))
+            inverse = _invert(outer(weight * fitted / (1 + odds)), fixed_slope)
+            gradient = np.stack([total(weight * residual), total(weight * residual * x)], -1)
+            newton = np.einsum("gij,gj->gi", inverse, gradient)
+            better = (loss <= least_loss * (1 + 1e-12)) & np.isfinite(newton).all(-1)
+            best[better], least_loss[better] = trial[better], loss[better]
+            # Far from the answer the curvature can vanish, so a step may grow the fit only so much.
+            reach = np.abs(newton).max(-1, keepdims=True) / (
+                10 + 1e3 * np.abs(best[:, 1:]) * (not fixed_slope)
+            )
+            step = np.where(better[:, None], newton / np.maximum(reach, 1), step / 2)
+            moving = (np.abs(step) > CONVERGED * (1 + np.abs(best))).any(-1)
+            if not moving.any():
+                break
+        best = np.where(moving[:, None], np.nan, best + step)
+        uncentre = np.eye(2) - centre[:, None, None] * np.eye(2, k=1)
+        bread = uncentre @ inverse
+        covariance = bread @ outer((weight if weight_sq is None else weight_sq) * residual**2) @ bread.mT
+    return LogisticFit(best[:, 0] - best[:, 1] * centre, best[:, 1], covariance)
+
+
+def _invert(curvature: Floats, fixed_slope: bool) -> Floats:
+    """By hand, because one singular group would make numpy refuse them all."""
+    a, b, d = curvature[:, 0, 0], curvature[:, 0, 1], curvature[:, 1, 1]
+    entries = (
+        np.stack([1 / a, 0 * a, 0 * a, 0 * a]) if fixed_slope else np.stack([d, -b, -b, a]) / (a * d - b * b)
+    )
+    return entries.T.reshape(-1, 2, 2)
+
+
+def fit_isotonic(rate: Floats, weight: Floats, group: Groups | None = None) -> Floats:
+    """The rising rates nearest to `rate`, for cells in order of score. Weights are above zero."""
+    # Pooling every falling pair at once takes few rounds, and spares each night scipy.optimize's import.
+    sizes = np.ones(len(rate), np.intp)
+    group = np.zeros_like(sizes) if group is None else group
+    while (joins := (rate[1:] <= rate[:-1]) & (group[1:] == group[:-1])).any():
+        starts = np.flatnonzero(np.append(True, ~joins))
+        events, weight, sizes = (np.add.reduceat(terms, starts) for terms in (rate * weight, weight, sizes))
+        rate, group = events / weight, group[starts]
+    return rate.repeat(sizes)

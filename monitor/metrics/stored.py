@@ -1,0 +1,69 @@
+"""Read a model's figures from its store."""
+
+from dataclasses import dataclass
+from datetime import date
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from calibrant.monitor.config_file import load_config, select_models
+from calibrant.monitor.errors import DataError, UsageError
+from calibrant.monitor.history import History
+from calibrant.monitor.metrics.backtests import backtests
+from calibrant.monitor.metrics.bands import psi, reliability
+from calibrant.monitor.metrics.pool import Period
+from calibrant.monitor.metrics.table import model_metrics
+from calibrant.monitor.store import read_history
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """One model's days from `first` to `last`. Each table has rows for every slice and period."""
+
+    history: History
+    first: date | None = None
+    last: date | None = None
+
+    def __post_init__(self) -> None:
+        if self.first and self.last and self.first > self.last:
+            raise UsageError(f"The first day, {self.first}, is after the last, {self.last}. Swap them.")
+
+    def metrics(self, by: Period = "all", only: list[str] | None = None) -> pl.DataFrame:
+        """The metrics of mature days: all of them, or `only` those named."""
+        return model_metrics(self.history, by, first=self.first, last=self.last, only=only)
+
+    def reliability(self, by: Period = "all") -> pl.DataFrame:
+        """Predicted against observed, on the configured bands or on ones that suit the predictions."""
+        return reliability(self.history.mature(self.first, self.last), self.history.model.bands, by)
+
+    def backtests(self, by: Period = "all") -> pl.DataFrame:
+        """The p-values of a probability model's back-tests, for each band and for all bands together."""
+        if self.history.model.kind == "numeric":
+            raise UsageError(f"Back-tests are for probability models, and {self.history.name} is numeric.")
+        return backtests(self.history.mature(self.first, self.last), self.history.model.bands, by)
+
+    def psi(self, by: Period = "all") -> pl.DataFrame:
+        """How far the predictions have moved from the reference period's. Young days count too."""
+        if self.history.reference is None:
+            raise DataError(
+                f"{self.history.name} has no reference period yet. Set `drift.reference`, or wait."
+            )
+        now, then = (
+            self.history.select("mature", "young", first=first, last=last)
+            for first, last in ((self.first, self.last), self.history.reference)
+        )
+        return psi(now, then, by)
+
+
+def read_store(
+    model: str,
+    config: str | PathLike[str] = "calibrant.toml",
+    *,
+    first: date | None = None,
+    last: date | None = None,
+) -> StoredModel:
+    """Open what `calibrant run` has stored for a model. The sources are not read."""
+    settings = load_config(Path(config))
+    (name,) = select_models(settings, model)
+    return StoredModel(read_history(settings, name), first, last)
