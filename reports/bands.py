@@ -1,0 +1,109 @@
+"""Predicted against observed in bands of the prediction, and the back-tests on those bands."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from calibrant.monitor.config import Kind
+from calibrant.monitor.metrics import backtests, reliability
+from calibrant.monitor.summary import SLICE, Summary
+from calibrant.monitor.text import number
+from calibrant.reports import formats, scales
+from calibrant.reports.charts import Chart, Mark, chart, known
+from calibrant.reports.formats import p_value, whole
+from calibrant.reports.page import Block, Column, Group, Record, Section, Table, Text, table
+from calibrant.reports.review import RECENT, REFERENCE, Review
+from calibrant.reports.terms import TERMS, against_prediction, figure
+
+TITLE = "Are low and high predictions both right?"
+_TESTS = {
+    "jeffreys": "Jeffreys",
+    "binomial": "Binomial",
+    "hosmer_lemeshow": "Hosmer-Lemeshow",
+    "spiegelhalter": "Spiegelhalter",
+}
+
+
+def section(review: Review) -> Section:
+    kind, rows = review.model.kind, reliability(review.all_rows, review.edges, review.era)
+    lead = f"Predictions made {formats.span(*review.recent)}, in bands from lowest to highest."
+    if quantile := review.model.quantile:
+        lead += f" The model forecasts the {formats.percent(quantile)} quantile, so it is meant to be off the line."
+    blocks = [Text(lead), Group((now_and_then(rows, kind), band_table(rows.filter(period=RECENT), kind)))]
+    if kind == "probability":
+        blocks.append(backtest_table(review.all_rows.filter(review.era == RECENT), review.edges))
+    return Section("Reliability", TITLE, blocks)
+
+
+def now_and_then(rows: pl.DataFrame, kind: Kind, *, brief: bool = False) -> Chart:
+    series = {"Recent days": rows.filter(period=RECENT), "Reference period": rows.filter(period=REFERENCE)}
+    return diagram(series, kind, brief=brief)
+
+
+def diagram(series: Mapping[str, pl.DataFrame], kind: Kind, *, brief: bool = False) -> Chart:
+    """The first series has its intervals and tips. A second is drawn behind it."""
+    terms, (main, *_) = TERMS[kind], series.values()
+    means = known(*(rows[name] for rows in series.values() for name in ("mean_prediction", "mean_outcome")))
+    if kind == "probability" and scales.suits_logarithm(known(main["mean_prediction"])):
+        scale = scales.logarithmic(means, terms.tick)
+    else:
+        scale = scales.linear(means, terms.tick, most=6)
+    marks = [
+        Mark("line", "expected", (scale.low, scale.high), (scale.low, scale.high), label="Exactly right")
+    ]
+    for (label, rows), style in reversed(list(zip(series.items(), ("observed", "past"), strict=False))):
+        x, y = rows["mean_prediction"], rows["mean_outcome"]
+        if rows is main:
+            marks.append(Mark("whiskers", style, x, rows["mean_outcome_low"], rows["mean_outcome_high"]))
+        marks += [Mark("line", f"{style} thin", x, y), Mark("dots", style, x, y, label=label)]
+    note = "Above the dashed line, predictions were too low. Bars are 95% intervals."
+    if scale.logarithmic:
+        note += " Both axes are logarithmic, and 0% rests on the bottom edge."
+    tips = [
+        (row["mean_prediction"], against_prediction(row, terms))
+        for row in main.drop_nulls("mean_prediction").to_dicts()
+    ]
+    title = f"{terms.outcome} against predicted"
+    return chart(
+        title, marks, scale, scale, note="" if brief else note, x_title="Predicted", tips=tips, tall=not brief
+    )
+
+
+def band_name(row: Record, kind: Kind) -> str:
+    if row["band"] is None:
+        return "All bands"
+    # An edge that is a rating grade may have any number of digits.
+    lower, upper = (
+        None if row[end] is None else TERMS[kind].tick(float(f"{row[end]:.11g}"))
+        for end in ("lower", "upper")
+    )
+    if lower and upper:
+        return f"{lower} to {upper}"
+    return f"Under {upper}" if upper else f"{lower} or more" if lower else "All"
+
+
+def band_table(rows: pl.DataFrame, kind: Kind) -> Table:
+    terms = TERMS[kind]
+    columns = [
+        Column("Band", lambda row: band_name(row, kind), "text"),
+        figure("Rows", "n", whole),
+        figure("Predicted", "mean_prediction", terms.amount),
+        figure(terms.outcome, "mean_outcome", terms.amount),
+    ]
+    return table("The bands", rows.drop("period", *SLICE), columns)
+
+
+def backtest_table(summary: Summary, edges: Sequence[float]) -> Block:
+    columns = [
+        Column("Band", lambda row: band_name(row, "probability"), "text"),
+        figure("Rows", "n", whole),
+        figure("Events", "events", whole),
+        figure("Expected", "expected", number),
+        *(figure(title, name, p_value) for name, title in _TESTS.items()),
+    ]
+    note = (
+        "These are p-values. A small Jeffreys or binomial one says that predictions are too low; the other two "
+        "test both ways. They raise no alarm, because events that come in clusters make them fire too often."
+    )
+    rows = backtests(summary, edges).drop("period", *SLICE)
+    return Group((table("Back-tests", rows, columns, note),), "Back-tests for supervisors")

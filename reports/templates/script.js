@@ -1,0 +1,59 @@
+// The page reads whole without this. It adds sorting, filtering, quicker tips and unfolding for print.
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+for (const slices of all(".slices")) {
+  const table = slices.querySelector("table");
+  const bodies = [...table.tBodies];
+
+  const filter = slices.querySelector("input");
+  filter.parentElement.hidden = false;
+  filter.addEventListener("input", () => {
+    const wanted = filter.value.trim().toLowerCase();
+    for (const body of bodies) {
+      const words = all(".text", body.rows[0]).map((cell) => cell.textContent);
+      body.hidden = !words.join(" ").toLowerCase().includes(wanted);
+    }
+    const shown = bodies.filter((body) => !body.hidden).length;
+    slices.querySelector("output").value = wanted ? `${shown} of ${bodies.length}` : "";
+  });
+
+  for (const heading of all("[data-sort]", table)) {
+    const button = document.createElement("button");
+    button.append(...heading.childNodes);
+    heading.append(button);
+    button.addEventListener("click", () => {
+      const byName = heading.cellIndex === 0;
+      const rising = heading.hasAttribute("aria-sort") ? heading.getAttribute("aria-sort") === "descending" : byName;
+      for (const other of all("[aria-sort]", table)) other.removeAttribute("aria-sort");
+      heading.setAttribute("aria-sort", rising ? "ascending" : "descending");
+      const cell = (body) => body.rows[0].cells[heading.cellIndex];
+      const compare = (a, b) =>
+        byName ? a.textContent.localeCompare(b.textContent, "en", { numeric: true }) : a.dataset.order - b.dataset.order;
+      // Rows without a figure stay last, whichever way the others run.
+      const known = bodies.filter((body) => byName || "order" in cell(body).dataset);
+      known.sort((a, b) => (rising ? 1 : -1) * compare(cell(a), cell(b)));
+      table.append(...known, ...bodies.filter((body) => !known.includes(body)));
+    });
+  }
+}
+
+const tip = document.body.appendChild(Object.assign(document.createElement("div"), { id: "tip", hidden: true }));
+function showTip({ target, clientX, clientY }) {
+  const title = target.querySelector(":scope > title");
+  if (title && target instanceof SVGElement) {
+    target.dataset.tip = title.textContent;
+    title.remove(); // or the browser shows its own tip as well
+  }
+  tip.hidden = !target.dataset.tip;
+  if (tip.hidden) return;
+  tip.textContent = target.dataset.tip;
+  tip.style.left = `${Math.max(4, Math.min(clientX + 12, document.documentElement.clientWidth - tip.offsetWidth - 4))}px`;
+  tip.style.top = `${Math.max(4, clientY - tip.offsetHeight - 12)}px`;
+}
+document.body.addEventListener("pointermove", showTip);
+document.body.addEventListener("pointerdown", showTip);
+addEventListener("scroll", () => (tip.hidden = true));
+
+let folded = [];
+addEventListener("beforeprint", () => (folded = all(".fold:not([open])")).forEach((fold) => (fold.open = true)));
+addEventListener("afterprint", () => folded.forEach((fold) => (fold.open = false)));
