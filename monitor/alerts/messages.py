@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from calibrant.monitor.alerts.ledger import Entry
-from calibrant.monitor.incident import Incident, slice_name
+from calibrant.monitor.incident import GRAVEST_FIRST, Incident, slice_name
 from calibrant.monitor.text import printable
 
 MOST_MESSAGES = 3  # more openings than this, or closings, become one digest
 MOST_LISTED = 10
-_URGENCY = ("data", "drift", "miscalibration", "early_warning", "cutoff")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def unheard(entries: Sequence[Entry], channel: str) -> list[Entry]:
     """Open ones the channel has not heard of, and closed ones it believes open. The most urgent first."""
     behind = [entry for entry in entries if (channel in entry.told) == bool(entry.incident.closed)]
     return sorted(
-        behind, key=lambda entry: (bool(entry.incident.closed), _URGENCY.index(entry.incident.kind))
+        behind, key=lambda entry: (bool(entry.incident.closed), GRAVEST_FIRST.index(entry.incident.kind))
     )
 
 
