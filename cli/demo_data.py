@@ -71,7 +71,7 @@ def _loans(random: np.random.Generator, last_day: date) -> tuple[pl.DataFrame, p
         }
     )
     will_default = random.random(rows) < expit(score + np.log(BROKER_ODDS) * has_drifted.to_numpy())
-    delay = pl.duration(days=pl.Series((90 * random.beta(1.3, 3.0, rows)).astype(int)))
+    delay = pl.duration(days=pl.lit(pl.Series((90 * random.beta(1.3, 3.0, rows)).astype(int))))
     defaults = loans.with_columns(defaulted_on=pl.col("scored_on") + delay)
     defaults = defaults.filter(pl.Series(will_default), "approved", pl.col("defaulted_on") <= last_day)
     return loans, defaults.select("loan_id", "defaulted_on")

@@ -10,8 +10,8 @@ from typing import Any
 from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.events import emit_event
-from prefect.states import State
 
 from calibrant.flows.night import Night, run_night
 from calibrant.flows.runner import RETRY_SECONDS, P, R, Runner

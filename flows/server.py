@@ -32,7 +32,7 @@ def run_as_flow(config: Path, as_of: date, model: str | None, rebuild: bool) -> 
         if is_embedded and state.state_details.flow_run_id:
             _wait_until_recorded(state.state_details.flow_run_id)
     try:
-        night: Night = state.result()  # type: ignore[assignment]
+        night: Night = state.result()
     except NightFailedError as failure:
         return failure.night
     return night

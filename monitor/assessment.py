@@ -9,12 +9,9 @@ from calibrant.monitor.decisions import Decision, decide
 from calibrant.monitor.decisions.decision import Question
 from calibrant.monitor.drift import DriftCheck, check_drift
 from calibrant.monitor.history import History
-from calibrant.monitor.incident import Incident, IncidentKind
+from calibrant.monitor.incident import GRAVEST_FIRST, Incident
 
 Status = Literal["incident", "waiting", "healthy"]
-
-# Broken data comes first, because it casts doubt on everything after it.
-_GRAVEST_FIRST: tuple[IncidentKind, ...] = ("data", "drift", "miscalibration", "early_warning", "cutoff")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Assessment:
     def open_incidents(self) -> list[Incident]:
         """The gravest first."""
         still_open = (incident for incident in self.incidents if incident.closed is None)
-        return sorted(still_open, key=lambda incident: _GRAVEST_FIRST.index(incident.kind))
+        return sorted(still_open, key=lambda incident: GRAVEST_FIRST.index(incident.kind))
 
     @property
     def verdict(self) -> Verdict:

@@ -31,6 +31,14 @@ DAYS = pl.Schema(
     }
 )
 
+SET_ASIDE = pl.col("set_aside").list.eval(pl.element().struct.field("rows")).list.sum()
+
+
+def set_aside_by_reason(days: pl.DataFrame) -> dict[str, int]:
+    """The commonest reason first."""
+    reasons = days["set_aside"].explode().drop_nulls().struct.unnest().group_by("reason").sum()
+    return dict(reasons.sort("rows", "reason", descending=[True, False]).rows())
+
 
 @dataclass(frozen=True)
 class History:

@@ -6,6 +6,9 @@ from typing import Literal
 
 IncidentKind = Literal["drift", "miscalibration", "early_warning", "cutoff", "data"]
 
+# Broken data comes first, because it casts doubt on everything after it.
+GRAVEST_FIRST: tuple[IncidentKind, ...] = ("data", "drift", "miscalibration", "early_warning", "cutoff")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:

@@ -3,6 +3,7 @@ read_csv(
     {{ patterns | literal }},
     -- Types are never guessed: the reader would take 03/04 as March in one file and April in the next.
     all_varchar = true, header = true, quote = '"', comment = '',
+    {% if skip %}skip = {{ skip }},{% endif %}
     encoding = {{ encoding | literal }},
 {%- else -%}
 read_parquet(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from worlds import World
 
 from calibrant.cli import main
 
@@ -41,6 +42,11 @@ def calibrant(capsys):
         return Finished(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path / "world")
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from calibrant.monitor.config import Model
+from calibrant.monitor.config import Model, Source
 from calibrant.monitor.sources.connection import Connection
 from calibrant.monitor.sources.labels import Labels
 from calibrant.monitor.sources.table import Table, open_table
@@ -86,6 +86,12 @@ class Sides:
         return keys
 
 
+def open_side(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> Table:
+    return open_table(
+        connection, source, model.predictions.value if source is model.predictions else source.id[0], files
+    )
+
+
 def open_sides(
     connection: Connection,
     model: Model,
@@ -93,9 +99,9 @@ def open_sides(
     prediction_files: Sequence[str],
     outcome_files: Sequence[str],
 ) -> Sides:
-    outcomes = open_table(connection, model.outcomes, outcome_files) if model.outcomes.path else None
+    outcomes = open_side(connection, model, model.outcomes, outcome_files) if model.outcomes.path else None
     if outcomes and model.outcomes.query and model.predictions.query and prediction_files != outcome_files:
         # Each query finds its tables in its own database, and only one can be the default at a time.
         connection.execute(f"CREATE TEMP TABLE calibrant_outcomes AS FROM {outcomes.relation}")
         outcomes = replace(outcomes, relation="temp.calibrant_outcomes")
-    return Sides(model, labels, open_table(connection, model.predictions, prediction_files), outcomes)
+    return Sides(model, labels, open_side(connection, model, model.predictions, prediction_files), outcomes)

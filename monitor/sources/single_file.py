@@ -37,7 +37,7 @@ def usable_rows(
     name = str(data.path) if isinstance(data, Source) else "the data"
     with connect(name) as connection:
         if isinstance(data, Source):
-            table = open_table(connection, data)
+            table = open_table(connection, data, outcome)
         else:
             connection.register("frame", data.to_arrow())
             table = described(connection, Source(), name, "frame")
@@ -58,13 +58,3 @@ def usable_rows(
     set_aside = dict(sorted(unusable["reason"].value_counts().rows()))
     refuse_if_too_many(set_aside, rows.height, name, counts)
     return UsableRows(usable, tuple(set_aside.items()))
-
-
-def read_columns(source: Source, columns: Sequence[str]) -> pl.DataFrame:
-    """Columns as the file holds them: from a CSV, as text."""
-    with connect(source.path) as connection:
-        table = open_table(connection, source)
-        rows: pl.DataFrame = connection.sql(
-            table.select({f"c{i}": table.raw(name) for i, name in enumerate(columns)})
-        ).pl()
-    return rows.rename(dict(zip(rows.columns, columns, strict=True)))

@@ -11,8 +11,8 @@ from calibrant.monitor.sources.connection import Connection, connect
 from calibrant.monitor.sources.files import is_database, list_files, stamp
 from calibrant.monitor.sources.labels import Labels, settle_labels
 from calibrant.monitor.sources.screening import MAX_SEGMENT_VALUES, refuse_if_too_fine
-from calibrant.monitor.sources.sides import cost_settings, observed_column
-from calibrant.monitor.sources.table import FILE_COLUMN, Table, open_table
+from calibrant.monitor.sources.sides import cost_settings, observed_column, open_side
+from calibrant.monitor.sources.table import FILE_COLUMN, Table
 from calibrant.monitor.summary import segment_column
 from calibrant.sql import literal, query
 
@@ -88,7 +88,7 @@ def survey_sources(model: Model, timezone: str, previous: Survey | None = None) 
 
 
 def _read(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> pl.DataFrame:
-    table = open_table(connection, source, files)
+    table = open_side(connection, model, source, files)
     columns = _columns(table, model)
     _refuse_ids(connection, table, columns, model)
     file = literal(files[0]) if len(files) == 1 else f"source.{FILE_COLUMN}"
@@ -100,7 +100,7 @@ def _read(connection: Connection, model: Model, source: Source, files: Sequence[
     # A file that lacks a column reads as nulls among the others. Opened alone, it says so.
     whole = found.group_by("file").agg(pl.col("has_empty_column").all()).filter(~pl.col("has_empty_column"))
     for suspect in sorted(set(files) - set(whole["file"])) if len(files) > 1 else ():
-        alone = open_table(connection, source, [suspect])
+        alone = open_side(connection, model, source, [suspect])
         connection.sql(alone.select(_columns(alone, model)))
     return found
 

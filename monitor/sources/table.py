@@ -2,9 +2,12 @@
 
 import glob
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+
+import duckdb
 
 from calibrant.monitor.config import Source
 from calibrant.monitor.errors import DataError, UsageError
@@ -14,6 +17,7 @@ from calibrant.monitor.sources.labels import Labels
 from calibrant.sql import identifier, literal, query
 
 FILE_COLUMN = "calibrant_file"
+MAX_TITLE_ROWS = 10
 EARLIEST_DAY = "1850-01-01"  # anything before is a placeholder, such as 0001-01-01
 EPOCH_FORMATS = {"epoch_seconds": 1_000_000, "epoch_milliseconds": 1_000}
 
@@ -25,12 +29,14 @@ class Table:
     relation: str
     types: Mapping[str, str]
 
+    def alike(self, column: str) -> list[str]:
+        return [name for name in self.own_columns if name.strip().casefold() == column.strip().casefold()]
+
     def find(self, column: str) -> str:
         """The column's name in the table, whatever its case or padding in the settings."""
-        names = self.own_columns
-        alike = [name for name in names if name.strip().casefold() == column.strip().casefold()]
-        if alike:
+        if alike := self.alike(column):
             return column if column in alike else alike[0]
+        names = self.own_columns
         guess = "".join(f"Did you mean {name!r}? " for name in get_close_matches(column, names, 1))
         listed = ", ".join(map(repr, names[:40])) + (", …" if len(names) > 40 else "")
         raise DataError(
@@ -94,7 +100,7 @@ class Table:
         if self.type(column).startswith(("DATE", "TIMESTAMP")):
             return raw
         if pattern in EPOCH_FORMATS:
-            return f"try(make_timestamptz(({self.number(column)} * {EPOCH_FORMATS[pattern]})::BIGINT))"
+            return f"try(make_timestamptz(({raw}::DOUBLE * {EPOCH_FORMATS[pattern]})::BIGINT))"
         refusal = literal(
             f"{REFUSAL}column {column!r} holds the date '{{}}', which "
             + (f"does not fit {pattern!r}" if pattern else "is not written year first")
@@ -134,9 +140,8 @@ class Table:
 
     def select(self, columns: Mapping[str, str]) -> str:
         """A query for these expressions, under these names, on the rows that pass `where`."""
-        used = [
-            name for name in map(self.raw, self.own_columns) if any(name in sql for sql in columns.values())
-        ]
+        names = (f"source.{identifier(name)}" for name in self.own_columns)
+        used = [name for name in names if any(name in expression for expression in columns.values())]
         return query(
             "side",
             relation=f"{self.relation} AS source",
@@ -150,15 +155,28 @@ class Table:
         return [name for name in self.types if name != FILE_COLUMN]
 
 
-def open_table(connection: Connection, source: Source, files: Sequence[str] | None = None) -> Table:
-    """Open a source, or only some of its `files`."""
+def open_table(connection: Connection, source: Source, a_column: str, files: Sequence[str] = ()) -> Table:
+    """Open a source, or only some of its `files`. `a_column` is one that it must have."""
     files = files or list_files(source)
+    name = files[0] if len(files) == 1 else str(source.path)
     if is_database(source):
-        relation = _attached(connection, source, files)
-    else:
-        patterns = [glob.escape(file) for file in files]
-        relation = query("files", patterns=patterns, is_csv=is_csv(files[0]), encoding=source.encoding)
-    return described(connection, source, files[0] if len(files) == 1 else str(source.path), relation)
+        return described(connection, source, name, _attached(connection, source, files))
+
+    def opened(title_rows: int = 0) -> Table:
+        patterns, encoding = [glob.escape(file) for file in files], source.encoding
+        relation = query(
+            "files", patterns=patterns, is_csv=is_csv(files[0]), encoding=encoding, skip=title_rows
+        )
+        return described(connection, source, name, relation)
+
+    table = opened()
+    if is_csv(files[0]) and not table.alike(a_column):
+        # The reader passes over a title by itself, unless a spreadsheet has padded it to a full row.
+        with suppress(duckdb.Error):
+            return next(
+                (lower for lower in map(opened, range(1, MAX_TITLE_ROWS)) if lower.alike(a_column)), table
+            )
+    return table
 
 
 def described(connection: Connection, source: Source, name: str, relation: str) -> Table:

@@ -7,6 +7,7 @@ from uuid import uuid4
 import polars as pl
 
 from calibrant.monitor.errors import DataError
+from calibrant.monitor.history import SET_ASIDE, set_aside_by_reason
 from calibrant.monitor.sources.matching import refuse_if_no_id_matches
 from calibrant.monitor.sources.screening import STRAY_ROWS, UNUSABLE_SHARE, Reason, refuse_if_too_many
 from calibrant.monitor.store.plan import Plan, lost_predictions
@@ -24,8 +25,6 @@ from calibrant.monitor.store.state import (
 
 SMALL_PART_CELLS = 100_000
 MAX_SMALL_PARTS = 20
-
-SET_ASIDE = pl.col("set_aside").list.eval(pl.element().struct.field("rows")).list.sum()
 
 
 def commit(plan: Plan, made: Sequence[pl.DataFrame]) -> None:
@@ -112,8 +111,7 @@ def _refuse_if_unsound(plan: Plan, days: pl.DataFrame) -> None:
             "Every stored day was made under other settings, and the sources no longer hold it whole. "
             "Restore the settings, or accept the loss with `calibrant run --rebuild`."
         )
-    reasons = pooled["set_aside"].explode().drop_nulls().struct.unnest().group_by("reason").sum()
-    set_aside = dict(reasons.rows()) | {Reason.NO_DATE.value: plan.survey.undated_rows}
+    set_aside = set_aside_by_reason(pooled) | {Reason.NO_DATE.value: plan.survey.undated_rows}
     rows = int(pooled["rows"].sum()) + sum(set_aside.values())
     refuse_if_too_many(set_aside, rows, model.predictions.path, plan.survey.label_counts)
 
@@ -138,11 +136,9 @@ def _repacked(plan: Plan, days: pl.DataFrame, written: pl.DataFrame) -> pl.DataF
     for group in moving.with_columns(pack=pack).partition_by("settings", "pack"):
         kind = MadeUnder.from_json(group["settings"][0]).meaning["kind"]
         places = group.select(pl.struct("day", "part")).to_series().implode()
-        cells = scan_parts(plan.folder, group["part"], kind).filter(pl.struct("day", "part").is_in(places))
-        is_moved = pl.col("day").is_in(group["day"].implode())
-        days = days.with_columns(
-            part=pl.when(is_moved).then(pl.lit(write_part(plan.folder, cells))).otherwise("part")
-        )
+        cells = scan_parts(plan.folder, group, kind).filter(pl.struct("day", "part").is_in(places))
+        moved = group.drop("pack").with_columns(**write_part(plan.folder, cells))
+        days = days.update(moved, on="day")
     return days
 
 

@@ -15,7 +15,7 @@ from calibrant.monitor.sources.matching import days_with_outcomes
 from calibrant.monitor.sources.screening import Reason, refuse_if_too_many
 from calibrant.monitor.sources.survey import FINGERPRINT_MODULUS, Survey, files_of, survey_sources
 from calibrant.monitor.store.settings import MadeUnder
-from calibrant.monitor.store.state import STORED_DAYS, State, check_parts, part_file, reading
+from calibrant.monitor.store.state import STORED_DAYS, State, part_file, reading
 
 BATCH_ROWS = 4_000_000
 
@@ -49,7 +49,6 @@ def plan_run(
 ) -> Plan:
     settings, before = MadeUnder.of(model, timezone), None
     if previous:
-        check_parts(folder, previous)
         with reading(path := part_file(folder, "survey", previous.survey)):
             before = Survey(pl.read_parquet(path, glob=False, hive_partitioning=False))
     is_alike = previous is not None and previous.settings == settings

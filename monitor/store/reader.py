@@ -9,7 +9,7 @@ from calibrant.monitor.config_file import select_models
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS, History
 from calibrant.monitor.store.settings import MadeUnder
-from calibrant.monitor.store.state import check_parts, read_state, scan_parts
+from calibrant.monitor.store.state import read_state, scan_parts
 from calibrant.monitor.summary import ALL_ROWS
 
 
@@ -22,9 +22,8 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
     wanted = MadeUnder.of(model, config.timezone)
     if not wanted.pools_with(state.settings) or wanted.layout != state.settings.layout:
         raise DataError(f"The settings of {name} have changed since its last run. Run `calibrant run` first.")
-    check_parts(folder, state)
     pooled = state.days.filter(pl.col("status") != "outdated")
-    summary = scan_parts(folder, pooled["part"], model.kind).map(lambda table: table.drop("part"))
+    summary = scan_parts(folder, pooled, model.kind).map(lambda table: table.drop("part"))
     if pooled["settings"].n_unique() > 1:  # frozen days may hold segments that were since dropped
         summary = summary.filter(ALL_ROWS | pl.col("segment").is_in(model.segments))
     undated = (("no date", state.undated_rows),) if state.undated_rows else ()

@@ -22,6 +22,6 @@ def summarise_batch(batch: Batch, folder: Path, advance: Advance) -> list[pl.Dat
             refuse_if_too_fine(segment, count)
         cells = summary.bins.group_by("day").agg(cells=pl.len()).collect()
         counts = counts.join(cells, on="day", how="left").with_columns(pl.col("cells").fill_null(0))
-        made.append(counts.with_columns(part=pl.lit(write_part(folder, summary))))
+        made.append(counts.with_columns(**write_part(folder, summary)))
         advance(rows.height / 2)
     return made

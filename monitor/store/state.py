@@ -1,7 +1,8 @@
 """The store's files. `days.parquet` names every other file in use, so replacing it is the commit."""
 
 import io
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -24,6 +25,8 @@ STORED_DAYS = pl.Schema(
     | {
         "known_to": pl.Date(),  # the last as-of day at which the source held the day whole
         "part": pl.String(),
+        "bins_crc": pl.Int64(),
+        "detail_crc": pl.Int64(),
         "cells": pl.Int64(),
         "signature": pl.String(),  # of the source rows it was made from
         "settings": pl.String(),
@@ -94,8 +97,9 @@ def write_state(folder: Path, state: State) -> None:
 
 
 def write_table(path: Path, table: pl.DataFrame, about: dict[str, str] | None = None) -> None:
+    """For the small tables. Gzip carries its own checksum, so damage cannot pass for data."""
     content = io.BytesIO()
-    table.write_parquet(content, compression="lz4", metadata=about)
+    table.write_parquet(content, compression="gzip", compression_level=1, metadata=about)
     replace_file(path, content.getvalue())
 
 
@@ -103,34 +107,31 @@ def part_file(folder: Path, table: str, part: str) -> Path:
     return folder / table / f"{part}.parquet"
 
 
-def write_part(folder: Path, summary: Summary) -> str:
-    """A part never changes, and counts for nothing until a state names it."""
-    part = uuid4().hex
+def write_part(folder: Path, summary: Summary) -> dict[str, pl.Expr]:
+    """Gives the columns by which days point to it. It never changes, and counts for nothing until they do."""
+    part, pointers = uuid4().hex, {}
     for table in SUMMARY_TABLES:
-        cells = getattr(summary, table).with_columns(part=pl.lit(part)).collect()
-        write_table(part_file(folder, table, part), cells)
-    return part
-
-
-def scan_parts(folder: Path, parts: Iterable[str], kind: Kind) -> Summary:
-    parts = sorted(set(parts))
-    bins, detail = (
-        pl.scan_parquet(
-            [part_file(folder, table, part) for part in parts], glob=False, hive_partitioning=False
+        content = io.BytesIO()
+        getattr(summary, table).with_columns(part=pl.lit(part)).collect().write_parquet(
+            content, compression="lz4"
         )
-        for table in SUMMARY_TABLES
-    )
-    return Summary(kind, bins, detail)
+        replace_file(part_file(folder, table, part), content.getvalue())
+        pointers[f"{table}_crc"] = pl.lit(zlib.crc32(content.getbuffer()), pl.Int64)
+    return pointers | {"part": pl.lit(part)}
 
 
-def check_parts(folder: Path, state: State) -> None:
-    """Name a lost or cut-off file now, before a lazy scan trips on it."""
-    for part in state.days["part"].unique():
-        for path in (part_file(folder, table, part) for table in SUMMARY_TABLES):
-            with reading(path), path.open("rb") as file:
-                file.seek(-4, io.SEEK_END)
-                if file.read() != b"PAR1":
-                    raise ValueError("it is cut short")
+def scan_parts(folder: Path, days: pl.DataFrame, kind: Kind) -> Summary:
+    """The whole of every part that these days are in, once each file has been found intact."""
+    scans = []
+    for table in SUMMARY_TABLES:
+        parts = days.select("part", f"{table}_crc").unique(maintain_order=True).rows()
+        files = {part_file(folder, table, part): checksum for part, checksum in parts}
+        for path, checksum in files.items():
+            with reading(path):
+                if zlib.crc32(path.read_bytes()) != checksum:
+                    raise ValueError("its checksum is wrong")
+        scans.append(pl.scan_parquet(list(files), glob=False, hive_partitioning=False))
+    return Summary(kind, scans[0], scans[1])
 
 
 def remove_unused(folder: Path, state: State | None) -> None:

@@ -1,0 +1,155 @@
+"""Each broken feed raises its own incident, and each ordinary rhythm raises none."""
+
+import numpy as np
+import polars as pl
+import pytest
+from worlds import day, events_of, scored
+
+from calibrant.monitor.data_checks import check_data
+
+ROWS = scored(days=120, rows_a_day=300, rate=-2.5)
+OFFSET = pl.col("id") // 300
+DELAYS = np.minimum(np.random.default_rng(1).exponential(5, ROWS.height), 20).astype(int)
+EVENTS = events_of(ROWS, DELAYS)
+
+
+def check(world, rows, as_of=119, events=None, **settings):
+    world.write("p.parquet", rows)
+    if events is not None:
+        outcomes = {"time": "seen", "missing": "negative", "horizon_days": 20} | settings
+        world.write("o.parquet", events).join(**outcomes)
+    else:
+        world.configure(**settings)
+    return check_data(world.fill(as_of))
+
+
+def open_causes(found):
+    return [incident.cause for incident in found.incidents if not incident.closed]
+
+
+@pytest.mark.parametrize(
+    ("keep", "as_of"),
+    [
+        (pl.lit(True), 120),
+        (pl.col("day").dt.weekday() <= 5, 118),
+        ((pl.col("day").dt.weekday() <= 5) & ~OFFSET.is_in([88, 91]), 91),
+        ((pl.col("day").dt.weekday() <= 5) | (pl.col("id") % 20 == 0), 118),
+        (pl.col("day").dt.day() == 1, 120),
+        (pl.col("id") % 997 < 2, 119),
+    ],
+    ids=["a day late", "weekdays", "a long weekend", "quiet weekends", "monthly", "a few rows"],
+)
+def test_an_ordinary_rhythm_raises_nothing(world, keep, as_of):
+    found = check(world, ROWS.filter(keep), as_of, EVENTS)
+    assert (found.incidents, found.incomplete_days) == ((), frozenset())
+
+
+@pytest.mark.parametrize(
+    ("keep", "as_of"), [(pl.lit(True), 121), (pl.col("day").dt.day() == 1, 135)], ids=["daily", "monthly"]
+)
+def test_predictions_that_stop_are_an_incident(world, keep, as_of):
+    assert open_causes(check(world, ROWS.filter(keep), as_of)) == ["predictions stopped"]
+
+
+def test_the_season_that_was_silent_last_year_is_no_incident(world):
+    summers = scored(days=610, rows_a_day=5).filter(pl.col("day").dt.month().is_in([6, 7, 8]))
+    assert open_causes(check(world, summers, 700)) == []
+    assert open_causes(check(world, summers, 930)) == ["predictions stopped"]
+
+
+def test_a_collapsed_day_is_an_incident_that_closes_and_never_feeds_the_alarm(world):
+    rows = ROWS.filter((OFFSET != 100) | (pl.col("id") % 10 == 0))
+    assert open_causes(check(world, rows, 100)) == ["predictions collapsed"]
+    found = check(world, rows)
+    assert [(incident.opened, incident.closed) for incident in found.incidents] == [(day(100), day(103))]
+    assert found.incomplete_days == {day(100)}
+
+
+def test_a_withheld_day_is_an_incident(world):
+    found = check(world, ROWS.with_columns(p=pl.when((OFFSET != 119) | (pl.col("id") % 5 > 0)).then("p")))
+    assert open_causes(found) == ["unusable rows"]
+    assert "60 rows" in found.incidents[0].message
+
+
+def test_bad_labels_that_come_at_the_horizon_are_still_heard_of(world):
+    rows = ROWS.with_columns(y=pl.when(OFFSET == 99).then(7).otherwise("y"))
+    assert open_causes(check(world, rows, horizon_days=20)) == ["unusable rows"]
+
+
+def test_a_jump_in_unusable_rows_is_an_incident_below_the_limit_too(world):
+    rows = scored(days=10, rows_a_day=2_000)
+    rows = rows.with_columns(p=pl.when(pl.col("id") < 19_930).then("p"))
+    assert open_causes(check(world, rows, 9)) == ["unusable rows"]
+    assert set(world.history().days["status"]) == {"mature"}
+
+
+@pytest.mark.parametrize("kind", ["probability", "numeric"])
+def test_a_score_that_goes_constant_is_an_incident(world, kind):
+    found = check(world, ROWS.with_columns(p=pl.when(OFFSET < 50).then("p").otherwise(0.07)), kind=kind)
+    assert [(i.cause, i.opened, i.closed) for i in found.incidents] == [("constant score", day(50), None)]
+
+
+def test_a_score_that_was_always_constant_is_not(world):
+    assert check(world, ROWS.with_columns(p=0.1)).incidents == ()
+
+
+def test_a_stalled_feed_is_one_incident_and_its_days_are_incomplete(world):
+    found = check(world, ROWS, events=EVENTS.filter(pl.col("seen") < day(90)))
+    assert open_causes(found) == ["outcomes stalled"]
+    assert "silent from 2024-03-31" in found.blocks_advice
+    assert {day(offset) for offset in range(80, 118)} <= found.incomplete_days
+    assert day(69) not in found.incomplete_days
+
+
+def test_events_purged_before_the_first_run_do_not_become_the_reference(world):
+    found = check(world, ROWS, events=EVENTS.filter(pl.col("seen") >= day(40)))
+    assert {day(offset) for offset in range(38)} <= found.incomplete_days
+
+
+def test_an_undated_feed_that_stalls_is_an_incident(world):
+    found = check(world, ROWS, events=EVENTS.filter(pl.col("id") < 95 * 300), time=None)
+    assert open_causes(found) == ["outcomes missing"]
+    assert found.incomplete_days == {day(offset) for offset in range(95, 100)}
+
+
+@pytest.mark.parametrize("still_known", [pl.col("id") % 2 == 0, pl.lit(False)], ids=["halved", "gone"])
+def test_coverage_that_falls_on_mature_days_is_an_incident(world, still_known):
+    usually_known = pl.col("id") % 10 > 0
+    rows = ROWS.with_columns(y=pl.when(usually_known & ((OFFSET < 110) | still_known)).then("y"))
+    found = check(world, rows)
+    assert [(i.cause, i.opened, i.closed) for i in found.incidents] == [("outcomes missing", day(110), None)]
+
+
+def test_mature_days_that_never_had_an_outcome_are_an_incident(world):
+    assert open_causes(check(world, ROWS.with_columns(y=pl.lit(None, int)))) == ["outcomes missing"]
+
+
+def test_a_horizon_that_cuts_events_off_is_named(world):
+    assert open_causes(check(world, ROWS, events=EVENTS, horizon_days=3)) == ["horizon too short"]
+
+
+def test_a_horizon_that_outcomes_overrun_is_named(world):
+    outcomes = ROWS.with_columns(seen=pl.col("day") + pl.duration(days=pl.lit(pl.Series(DELAYS))))
+    found = check(world, ROWS, events=outcomes, horizon_days=5, value="y", missing="unknown")
+    assert "horizon too short" in open_causes(found)
+
+
+@pytest.mark.parametrize("costs", [{"current_cutoff": 0.15}, {}], ids=str)
+def test_declined_cases_read_as_good_are_an_incident_that_blocks_advice(world, costs):
+    rows = ROWS.with_columns(y=pl.col("y") * (pl.col("p") < 0.15))
+    found = check(world, rows, costs=costs)
+    assert open_causes(found) == ["declined read as good"]
+    assert "`observed`" in found.blocks_advice
+    assert check(world, rows, costs=costs, predictions={"observed": "p < 0.15"}).incidents == ()
+
+
+def test_a_model_that_merely_tells_nothing_is_not_taken_for_declined_cases(world):
+    rows = ROWS.with_columns(pl.col("y").shuffle(seed=1))
+    assert check(world, rows, costs={"current_cutoff": 0.15}).incidents == ()
+
+
+def test_rows_deleted_before_they_mature_are_an_incident(world):
+    check(world, ROWS, 118, horizon_days=10)
+    assert open_causes(check(world, ROWS.filter(pl.col("id") != 115 * 300), horizon_days=10)) == [
+        "rows deleted"
+    ]

@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import polars as pl
+from worlds import day, scored
+
+BROKEN = """
+[models.broken]
+kind = "probability"
+horizon_days = 0
+predictions = { path = "missing.parquet", time = "day", value = "p" }
+outcomes = { value = "y" }
+"""
+
+
+def with_a_broken_model_first(world):
+    model = world.config.read_text().replace("models.m", "[models]\nm")
+    world.config.write_text(BROKEN + model)
+    return world
+
+
+def test_one_models_failure_does_not_stop_the_others_and_shows_in_the_exit_status(world, calibrant):
+    with_a_broken_model_first(world.write("p.parquet", scored()))
+    result = calibrant("run", "--config", world.config, "--as-of", day(9))
+    assert result.status == 1
+    assert "broken: failed" in result.out
+    assert "missing.parquet" in result.err
+    reports = world.folder / "calibrant-output" / "reports"
+    assert str(reports / "m" / "2024-01-10.html") in result.out
+    assert "missing.parquet" in (reports / "index.html").read_text(encoding="utf-8")
+    assert calibrant("run", "--config", world.config, "--model", "m").status == 0
+
+
+def test_a_model_is_never_called_healthy_before_it_can_be_judged(world):
+    world.write("p.parquet", scored(days=130, rows_a_day=100))
+    assert [world.night(as_of).verdict.status for as_of in (0, 9, 129)] == ["waiting", "waiting", "healthy"]
+
+
+def test_a_model_with_no_mature_day_still_gets_its_report(world):
+    night = world.write("p.parquet", scored()).configure(horizon_days=90).night(9)
+    assert (night.verdict.status, night.report.is_file()) == ("waiting", True)
+
+
+def test_an_open_incident_changes_the_exit_status_only_when_asked(world, calibrant):
+    world.write(
+        "p.parquet",
+        scored(days=130, rows_a_day=100).with_columns(
+            y=pl.when(pl.col("id") > 12_000).then(1).otherwise("y")
+        ),
+    )
+    run = ("run", "--config", world.config, "--as-of")
+    assert calibrant(*run, day(119), "--fail-on-incident").status == 0
+    assert calibrant(*run, day(129)).status == 0
+    assert calibrant(*run, day(129), "--fail-on-incident").status == 3
+
+
+def test_a_run_without_prefect_imports_nothing_heavy_that_it_does_not_need(world):
+    world.write("p.parquet", scored())
+    program = "import sys; from calibrant.cli import main; main(); print(*sys.modules)"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, "run", "--config", world.config], text=True
+    )
+    assert "Report: " in printed
+    assert not {"prefect", "scipy.stats", "pandas", "apprise"} & set(printed.split())

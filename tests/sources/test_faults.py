@@ -1,0 +1,80 @@
+"""A broken source gets a message with the file and the remedy."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from worlds import scored, totals, totals_of
+
+from calibrant.flows import runner
+
+ROWS = scored()
+HOLD = "import duckdb, sys, time; c = duckdb.connect(sys.argv[1]); print(flush=True); time.sleep(float(sys.argv[2]))"
+
+
+@contextmanager
+def held_by_a_writer(database, seconds):
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLD, database, str(seconds)], stdout=subprocess.PIPE
+    ) as writer:
+        writer.stdout.readline()
+        yield
+        writer.kill()
+
+
+def test_a_locked_database_is_retried(world):
+    world.write("p.duckdb", ROWS).configure({"path": "p.duckdb", "table": "rows"})
+    with held_by_a_writer(world.folder / "p.duckdb", 1.5):
+        assert totals(world.run()) == totals_of(ROWS)
+
+
+def test_a_database_that_stays_locked_is_named(world, monkeypatch):
+    monkeypatch.setattr(runner, "RETRY_SECONDS", (0.01, 0.01))
+    world.write("p.duckdb", ROWS).configure({"path": "p.duckdb", "table": "rows"})
+    with held_by_a_writer(world.folder / "p.duckdb", 120):
+        assert "p.duckdb is locked by its writer" in world.failure()
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_truncated_file_is_named_and_the_store_stands(world, kept):
+    world.write("p/a.parquet", ROWS[:250]).configure({"path": "p"}).fill()
+    file = world.write("p/b.parquet", ROWS[250:]).folder / "p/b.parquet"
+    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
+    message = world.failure()
+    assert "b.parquet" in message
+    assert "Write it again" in message
+    assert totals(world.history()) == totals_of(ROWS[:250])
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize("column", ["p", "y", "region"])
+def test_a_file_that_lost_a_column_is_named(world, suffix, column):
+    world.write(f"p/a.{suffix}", ROWS[:490]).write(f"p/b.{suffix}", ROWS[490:].rename({column: "renamed"}))
+    assert (
+        f"b.{suffix} has no column '{column}'"
+        in world.configure({"path": "p"}, segments=["region"]).failure()
+    )
+
+
+def test_a_narrow_type_in_the_first_file_does_not_round_the_others(world):
+    rows = ROWS.with_columns(p=ROWS["p"].scatter(0, 1.0))
+    world.write("p/a.parquet", rows[:1].cast({"p": int})).write("p/b.parquet", rows[1:])
+    assert totals(world.configure({"path": "p"}).fill()) == totals_of(rows)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ({"path": "nowhere/*.parquet"}, "No data file matches"),
+        ({"value": "pp"}, "Did you mean 'p'?"),
+        ({"value": "day"}, "Name a numeric column"),
+        ({"where": "colour = 1"}, "`where`"),
+        ({"where": "false"}, "holds no predictions"),
+        ({"path": "p.duckdb"}, "Set `table` to one of ['rows']"),
+        ({"path": "p.duckdb", "table": "row"}, "has no table 'row'"),
+        ({"table": "rows"}, "need one DuckDB file"),
+    ],
+)
+def test_a_source_that_does_not_fit_its_settings_says_so(world, source, words):
+    assert words in world.write("p.parquet", ROWS).write("p.duckdb", ROWS).configure(source).failure()

@@ -1,0 +1,224 @@
+"""A run does only what changed, and ends where a run from scratch would."""
+
+import shutil
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from worlds import World, cells, day, events_of, scored, totals, totals_of
+
+from calibrant.monitor.sources import survey
+
+
+def assert_same_history(one, other):
+    assert_frame_equal(one.days, other.days)
+    for ours, theirs in zip(cells(one), cells(other), strict=True):
+        assert_frame_equal(ours, theirs, rel_tol=1e-9, abs_tol=1e-12)
+
+
+def files_in(folder):
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*.parquet")}
+
+
+def revise(world, folder, random, change):
+    files = sorted((world.folder / folder).iterdir())
+    file = files[random.integers(len(files))]
+    pl.read_parquet(file).with_columns(change).write_parquet(file)
+
+
+FEEDS = {
+    "dated events": {"value": "y", "time": "seen", "missing": "negative"},
+    "undated events": {"value": "y", "missing": "negative"},
+    "dated outcomes": {"value": "y", "time": "seen"},
+    "dated amounts": {"value": "y", "time": "seen"},
+}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("feed", FEEDS)
+def test_any_order_of_arrivals_and_changes_ends_as_a_run_from_scratch(tmp_path, feed, seed):
+    random, world = np.random.default_rng(seed), World(tmp_path / "nightly")
+    rows = scored(days=24, rows_a_day=20, seed=seed)
+    # Rows land up to four days after their date, so days fill late and out of order.
+    rows = rows.with_columns(offset=pl.col("id") // 20, delay=random.integers(0, 7, rows.height))
+    predictions = rows.select(
+        "id", "day", "p", "region", lands=pl.col("offset") + random.integers(0, 5, rows.height)
+    )
+    seen = pl.col("day") + pl.duration(days="delay")
+    outcomes = rows.select(
+        "id", "y", seen=seen, lands=pl.col("offset") + pl.col("delay") + random.integers(-1, 4, rows.height)
+    )
+    settings, horizon, last = {"kind": "numeric" if "amounts" in feed else "probability"}, 4, -2
+    for night in sorted(random.choice(range(6, 34), 9, replace=False).tolist()):
+        for folder, table in (("p", predictions), ("o", outcomes)):
+            world.write(
+                f"{folder}/{night}.parquet", table.filter(pl.col("lands").is_between(last + 1, night))
+            )
+        last = night
+        match random.integers(7):
+            case 0:
+                world.write(f"p/again-{night}.parquet", pl.read_parquet(world.folder / "p/*.parquet").head(0))
+                world.write(
+                    f"o/again-{night}.parquet", pl.read_parquet(world.folder / "o/*.parquet").head(30)
+                )
+            case 1:
+                shutil.copy(world.folder / f"p/{night}.parquet", world.folder / f"p/again-{night}.parquet")
+            case 2 if not list((world.folder / "p").glob("again*")):
+                revise(world, "p", random, pl.col("p") * 0.9)
+            case 3 if not list((world.folder / "o").glob("again*")):
+                revise(world, "o", random, (1 - pl.col("y")).alias("y"))
+            case 4 if "time" in FEEDS[feed]:
+                later = (
+                    outcomes.filter(pl.col("lands") < night - 2)
+                    .head(25)
+                    .with_columns(y=1 - pl.col("y"), seen=day(night))
+                )
+                world.write(f"o/again-corrected-{night}.parquet", later)
+            case 5:
+                horizon = 10 - horizon
+            case 6:
+                settings["segments"] = [] if settings.get("segments") else ["region"]
+        world.join({"path": "p"}, horizon, settings=settings, path="o", **FEEDS[feed])
+        scratch = World(tmp_path / f"scratch-{night}")
+        scratch.join({"path": "../nightly/p"}, horizon, settings=settings, path="../nightly/o", **FEEDS[feed])
+        assert_same_history(world.fill(night), scratch.fill(night))
+
+
+def test_a_rerun_reads_no_rows_and_changes_nothing(world, monkeypatch):
+    rows = scored()
+    world.write("p.parquet", rows).write("o.parquet", rows).join(value="y").run()
+    before = files_in(world.store)
+    report = world.night(400).report.read_bytes()
+    monkeypatch.setattr(survey, "connect", lambda *source: pytest.fail("a source was opened"))
+    night = world.night(400)
+    assert (night.days_read, night.report.read_bytes()) == (0, report)
+    assert files_in(world.store) == before
+
+
+@pytest.mark.parametrize("source", [{"path": "p.parquet"}, {"path": "p.duckdb", "table": "rows"}], ids=str)
+def test_only_revised_and_new_days_of_one_big_table_are_read(world, source):
+    rows = scored(days=12)
+    world.write(source["path"], rows[:450]).configure(source).fill()
+    rows = rows.with_columns(p=rows["p"].scatter(160, 0.123))
+    history = world.write(source["path"], rows.sample(fraction=1, shuffle=True, seed=0)).fill()
+    assert world.days_read == [3, 9, 10, 11]
+    assert totals(history) == totals_of(rows)
+
+
+def test_a_late_outcome_restates_only_its_own_day(world):
+    rows = scored().with_columns(seen=pl.col("day"))
+    world.write("p.parquet", rows).write("o/a.parquet", rows).join(path="o", value="y", time="seen").fill(
+        as_of=20
+    )
+    world.write("o/b.parquet", rows[120:121].with_columns(y=1 - pl.col("y"), seen=day(21))).fill(as_of=21)
+    assert world.days_read == [2]
+
+
+def test_days_mature_without_being_read_again(world):
+    world.write("p.parquet", scored()).configure(horizon_days=30).fill(as_of=20)
+    assert world.fill(as_of=32).mature_days.to_list() == [day(0), day(1), day(2)]
+    assert world.days_read == []
+
+
+def test_many_nights_leave_few_files_and_each_day_in_one(world):
+    rows = scored(days=30, rows_a_day=5)
+    world.write("p.parquet", rows)
+    for night in range(30):
+        history = world.fill(night)
+    assert totals(history) == totals_of(rows)
+    assert len(list((world.store / "bins").iterdir())) <= 21
+
+
+def test_the_store_can_be_queried_with_duckdb(world):
+    rows = scored()
+    world.write("p.parquet", rows).configure(horizon_days=2, segments=["region"]).fill(as_of=9)
+    with duckdb.connect() as connection:
+        found = connection.sql(f"""
+            SELECT value, sum(n), sum(n * outcome)
+            FROM '{world.store}/bins/*.parquet' JOIN '{world.store}/days.parquet' USING (day, part)
+            WHERE status = 'mature' AND segment = 'region' GROUP BY value
+        """).fetchall()
+    assert set(found) == set(rows[:400].group_by("region").agg(pl.len(), pl.sum("y")).rows())
+    assert pl.read_parquet_metadata(world.store / "days.parquet")["format_version"] == "1"
+
+
+class TestPurges:
+    ROWS = scored(days=20)
+    EVENTS = events_of(ROWS, np.arange(1_000) % 6)
+
+    @pytest.fixture
+    def stored(self, world):
+        world.write("p.parquet", self.ROWS).write("o.parquet", self.EVENTS)
+        world.join(horizon_days=5, time="seen", missing="negative").fill(as_of=30)
+        return world
+
+    def test_days_that_lose_predictions_are_frozen_and_reported(self, stored):
+        night = stored.write("p.parquet", self.ROWS[120:]).night(31)
+        assert totals(stored.history()) == totals_of(self.ROWS)
+        assert stored.history().days.filter("frozen")["day"].to_list() == [day(0), day(1), day(2)]
+        assert any("--rebuild" in note and "3 days" in note for note in night.notes)
+
+    def test_a_rebuild_accepts_the_deletions(self, stored):
+        history = stored.write("p.parquet", self.ROWS[120:]).run(31, rebuild=True)
+        assert totals(history) == totals_of(self.ROWS[120:])
+
+    def test_a_purged_event_never_turns_into_a_good_outcome(self, stored):
+        stored.write("o.parquet", self.EVENTS.filter(pl.col("seen") >= day(8)))
+        assert totals(stored.fill(31)) == totals_of(self.ROWS)
+        settings = {"segments": ["region"]}
+        stored.join(horizon_days=5, time="seen", missing="negative", settings=settings)
+        assert totals(stored.fill(32)) == totals_of(self.ROWS)
+
+    def test_new_events_do_not_hide_the_purge_of_old_ones(self, world):
+        world.write("p.parquet", self.ROWS[:50]).write("o.parquet", {"id": [0], "seen": day(1)})
+        world.join(horizon_days=5, time="seen", missing="negative").fill(as_of=2)
+        history = world.write("o.parquet", {"id": [1, 2], "seen": day(4)}).fill(as_of=9)
+        assert history.days.select("status", "frozen").rows() == [("young", True)]
+
+    def test_an_event_whose_date_is_corrected_freezes_nothing(self, stored):
+        moved = self.EVENTS.with_columns(
+            seen=pl.when(pl.col("seen") == day(9)).then(day(8)).otherwise("seen")
+        )
+        moved = pl.concat([moved.filter(pl.col("id") < 400), self.EVENTS.filter(pl.col("id") >= 400)])
+        assert not stored.write("o.parquet", moved).fill(31).days["frozen"].any()
+
+    def test_a_day_thaws_when_its_rows_come_back(self, stored):
+        stored.write("p.parquet", self.ROWS[120:]).write("o.parquet", self.EVENTS[100:]).fill(31)
+        history = stored.write("p.parquet", self.ROWS).write("o.parquet", self.EVENTS).fill(32)
+        assert not history.days["frozen"].any()
+
+    def test_days_made_under_another_horizon_are_kept_but_never_pooled(self, stored):
+        stored.write("p.parquet", self.ROWS[100:]).fill(31)
+        history = stored.join(horizon_days=6, time="seen", missing="negative").fill(32)
+        assert history.days["status"].to_list() == ["outdated"] * 2 + ["mature"] * 18
+        assert totals(history) == totals_of(self.ROWS[100:])
+        assert totals(stored.join(horizon_days=5, time="seen", missing="negative").fill(33)) == totals_of(
+            self.ROWS
+        )
+
+    def test_a_new_filter_is_not_taken_for_a_purge(self, stored):
+        history = stored.join({"where": "region = 'north'"}, 5, time="seen", missing="negative").fill(31)
+        assert totals(history) == totals_of(self.ROWS.filter(region="north"))
+
+
+class TestEarlierAsOf:
+    def test_it_is_recomputed_apart_and_leaves_the_store_and_filed_reports_alone(self, world):
+        world.write("p.parquet", scored())
+        filed = world.night(5).report
+        content = filed.read_bytes()
+        world.run(9)
+        before = files_in(world.store)
+        look_back = world.night(5)
+        assert look_back.report.name == "2024-01-06-recomputed.html"
+        assert (files_in(world.store), filed.read_bytes()) == (before, content)
+        assert "no one was notified" in look_back.notes[0]
+        assert "outcomes have no dates" in look_back.notes[1]
+        assert world.night(4).report.name == "2024-01-05.html"
+
+    def test_reading_commands_refuse_a_store_made_under_other_settings(self, world, calibrant):
+        world.write("p.parquet", scored()).run()
+        result = calibrant("metrics", "--config", world.configure(horizon_days=3).config)
+        assert result.status == 1
+        assert "calibrant run" in result.err

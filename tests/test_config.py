@@ -1,0 +1,102 @@
+import pytest
+
+from calibrant.monitor.config_file import load_config
+
+GOOD = """
+[models.loans]
+kind = "probability"
+horizon_days = 90
+[models.loans.predictions]
+path = "data/p.parquet"
+time = "day"
+value = "pd"
+[models.loans.outcomes]
+value = "y"
+"""
+
+
+def test_paths_are_relative_to_the_config_file(tmp_path):
+    (tmp_path / "c.toml").write_text(GOOD, encoding="utf-8-sig")
+    config = load_config(tmp_path / "c.toml")
+    assert config.models["loans"].predictions.path == tmp_path / "data" / "p.parquet"
+    assert config.output == tmp_path / "calibrant-output"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            GOOD.replace("horizon_days", "horizon_day"),
+            ["models.loans.horizon_day ", "Did you mean `horizon_days`"],
+        ),
+        (
+            GOOD.replace("horizon_days = 90", ""),
+            ["models.loans.horizon_days is missing", "horizon_days = 90"],
+        ),
+        (GOOD.replace("= 90", "= -1"), ["horizon_days is -1", "greater than or equal to 0"]),
+        (GOOD.replace("= 90", "= true"), ["horizon_days is true", "integer"]),
+        (GOOD.replace('"probability"', '"binary"'), ["kind is 'binary'", "'probability' or 'numeric'"]),
+        (GOOD + 'segments = ["a"]', ["outcomes.segments is not a setting", "Move it to [models.NAME]"]),
+        (GOOD + "colour = 1", ["outcomes.colour", "Remove it"]),
+        (GOOD + 'path = "o.parquet"', ["predictions.id", "outcomes.id"]),
+        (GOOD + 'table = "t"', ["`table` but no `path`"]),
+        (GOOD.replace('value = "y"', 'path = "o.parquet"'), ["needs `value`", 'missing = "negative"']),
+        (GOOD + "[models.loans.costs]\nfalse_positive = 1", ["`false_negative` together"]),
+        (
+            GOOD + "[models.loans.costs]\nfalse_positive = -1\nfalse_negative = 1",
+            ["costs.false_positive is -1"],
+        ),
+        (GOOD + "[models.loans.costs]\nshort = 1\nlong = 2", ["probability model", "costs.long"]),
+        (
+            GOOD + "[models.loans.costs]\ncurrent_cutoff = 10",
+            ["current_cutoff is 10", "less than or equal to 1"],
+        ),
+        (
+            GOOD + "[models.loans.drift]\nreference = [2026-03-01, 2026-01-01]",
+            ["reference ends before it starts"],
+        ),
+        (
+            GOOD + "[models.loans.drift]\nreference = [2026-03-01]",
+            ["drift.reference", "a first and a last day"],
+        ),
+        ('timezone = "Mars/Base"' + GOOD, ["timezone 'Mars/Base'", "Europe/London"]),
+        (GOOD.replace("models.loans", 'models."../x"'), ["'../x'", "letters, digits"]),
+        ("", ["models is missing", "[models.loans]"]),
+        ("[models]\nloans = 3", ["models.loans is 3", "table"]),
+        ("kind = probability", ["not valid TOML", "line 1"]),
+    ],
+)
+def test_a_mistake_gets_one_message_with_the_key_and_the_fix(tmp_path, calibrant, text, words):
+    (tmp_path / "c.toml").write_text(text)
+    result = calibrant("run", "--config", tmp_path / "c.toml")
+    assert result.status == 2
+    assert len(result.err.splitlines()) == 1
+    for word in words:
+        assert word in result.err
+
+
+def test_a_wrong_channel_setting_is_not_echoed(tmp_path, calibrant):
+    (tmp_path / "c.toml").write_text('notify = "json://secret"' + GOOD)
+    result = calibrant("run", "--config", tmp_path / "c.toml")
+    assert result.status == 2
+    assert "secret" not in result.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "word"),
+    [
+        (["--model", "nope"], "Choose from: m"),
+        (["--as-of", "2999-01-01"], "future"),
+        (["--as-of", "soon"], "soon"),
+    ],
+)
+def test_wrong_usage_exits_with_2(world, calibrant, arguments, word):
+    result = calibrant("run", "--config", world.config, *arguments)
+    assert result.status == 2
+    assert word in result.err
+
+
+def test_a_missing_config_says_how_to_get_one(tmp_path, calibrant):
+    result = calibrant("run", "--config", tmp_path / "none.toml")
+    assert result.status == 2
+    assert "calibrant demo" in result.err

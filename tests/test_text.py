@@ -1,0 +1,31 @@
+import csv
+import io
+
+import polars as pl
+import pytest
+
+from calibrant.monitor.text import number, printable, to_csv
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1234567.8, "1,234,568"),
+        (0.012345, "0.0123"),
+        (-0.5, "−0.500"),
+        (-0.0, "0"),
+        (3e-12, "3.00e-12"),
+        (None, "–"),
+    ],
+)
+def test_numbers_keep_three_figures(value, text):
+    assert number(value) == text
+
+
+def test_a_spreadsheet_cannot_run_a_segment_value():
+    rows = csv.reader(io.StringIO(to_csv(pl.DataFrame({"value": ["=1+1", "@x", "-3", "a,b"], "bias": -1.5}))))
+    assert list(rows)[1:] == [["'=1+1", "-1.5"], ["'@x", "-1.5"], ["-3", "-1.5"], ["a,b", "-1.5"]]
+
+
+def test_a_segment_value_cannot_steer_a_terminal():
+    assert printable("a\x1b[2J\nZürich") == "a\\x1b[2J\\nZürich"
