@@ -15,7 +15,8 @@ from calibrant.flows.nightly import nightly
 from prefect.settings import get_current_settings
 from prefect._internal.analytics.enabled import is_telemetry_enabled
 s = get_current_settings()
-print(is_telemetry_enabled(), s.server.analytics_enabled, s.cloud.enable_orchestration_telemetry, s.telemetry.enable_resource_metrics)
+print(is_telemetry_enabled(), s.server.analytics_enabled)
+print(s.cloud.enable_orchestration_telemetry, s.telemetry.enable_resource_metrics)
 """
 
 
