@@ -20,14 +20,15 @@ from calibrant.monitor.drift.tally import (
 )
 
 SHARES = 0.03, 0.02  # of the false alarms: for all rows, and for the slices together
+LOOKS = 5.0
 PRIOR_EVENTS = 10.0  # a slice's events are taken to come as fast as all do, until it has more than this
 SHORTFALL_Z = -2.5
 
 
 @dataclass(frozen=True)
 class Arrivals:
-    """`eventual` has the events expected in the end, by calendar day and slice; the first `reference` days
-    are the reference. The other arrays count dated events by the `day` of their prediction, `slice` and `age`."""
+    """`eventual` has the events expected in the end, by calendar day and slice; the first `reference` are
+    the reference. The other arrays count dated events by their prediction's `day`, `slice` and `age`."""
 
     horizon: int
     reference: int
@@ -60,45 +61,39 @@ class Nights:
 
 
 def replay(arrivals: Arrivals, false_alarms: float, tolerance: float) -> Nights:
-    due, (nights, slices) = arrivals.share_due(), arrivals.eventual.shape
+    due, reference = arrivals.share_due(), arrivals.reference
     lengths = np.unique(np.minimum(7 * 2 ** np.arange(8), len(due)))
     observed = np.stack([_seen(arrivals, length) for length in lengths])
-    size = nights + len(due)
-    spectrum = np.fft.rfft(arrivals.eventual, size, axis=0)
-    expected = np.stack(
-        [np.fft.irfft(spectrum * np.fft.rfft(due[:n], size, axis=0), size, axis=0) for n in lengths]
-    )
-    expected = expected[:, :nights].round(9).clip(0)
+    expected = np.stack([_due(arrivals.eventual, due[:length]) for length in lengths])
     # A slice answers only for what goes beyond the excess in all rows.
-    shared = np.maximum(ratio(observed[..., :1], expected[..., :1]), 1) ** (np.arange(slices) > 0)
-    weight = expected * shared + 0.5
+    is_slice, known = np.arange(due.shape[1]) > 0, arrivals.eventual[:reference].sum(axis=0)
+    weight = expected * np.maximum(ratio(observed[..., :1], expected[..., :1]), 1) ** is_slice + 0.5
     gap = observed + 0.5 - weight
 
     # Weekly feeds, month ends and shocks all show as scatter on the reference's own nights.
-    before = np.s_[:, : arrivals.reference]
-    shock = ratio((gap[before] ** 2 - weight[before]).sum(axis=1), (weight[before] ** 2).sum(axis=1)).clip(0)
-    for window in np.flatnonzero(lengths > arrivals.reference / 3):
-        shock[window] = shock[max(window - 1, 0) : window + 1].max(axis=0)
-    learned = arrivals.eventual[: arrivals.reference].sum(axis=0) * np.stack(
-        [due[:n].mean(axis=0) for n in lengths]
-    )
-    variance = 1 / weight + (1 / (learned + 1) + shock * (1 + lengths[:, None] / arrivals.reference))[:, None]
-    excess, one = nearer_zero(gap, 0.5) / weight, np.ones(1)
-    freedom = np.maximum(2 * arrivals.reference / lengths, 4)[:, None, None]
+    # It holds few separate long windows, so those are given at least the scatter of the next shorter.
+    then = weight[:, :reference]
+    shock = ratio((gap[:, :reference] ** 2 - then).sum(axis=1), (then**2).sum(axis=1)).clip(0)
+    for window in range(1, len(lengths)):
+        shock[window] = np.maximum(shock[window], shock[window - 1] * 0.7)
+    learned = known * np.stack([due[:length].mean(axis=0) for length in lengths]) + 1
+    variance = 1 / weight + (1 / learned + shock * (1 + lengths[:, None] / reference))[:, None]
     share = np.maximum(shock[:, None] / variance, 1e-3)
-    change = log_odds(excess, one)
-    root = signed_root(excess, one)
-    z = normal_score((root + share * (change - root)) / np.sqrt(variance), freedom / share**2)
-    chance = false_alarms / 365 * np.r_[SHARES[0], np.full(slices - 1, SHARES[1] / max(slices - 1, 1))]
-    return Nights(
-        lengths, observed, expected, shock, z, material(z, change, tolerance) * (z > 0) / -ndtri(chance)
-    )
+    freedom = np.maximum(2 * reference / lengths, 4)[:, None, None] / share**2
+
+    excess, rare = nearer_zero(gap, 0.5) / weight, np.ones(1)
+    change, root = log_odds(excess, rare), signed_root(excess, rare)
+    z = normal_score((root + share * (change - root)) / np.sqrt(variance), freedom)
+    chance = false_alarms / 365 * np.where(is_slice, SHARES[1] / max((known[1:] > 0).sum(), 1), SHARES[0])
+    strength = material(z, change, tolerance) * (z > 0) / -ndtri(chance / LOOKS)
+    return Nights(lengths, observed, expected, shock, z, strength)
 
 
 def find_warnings(arrivals: Arrivals, nights: Nights, confirmed: Flags, columns: Ints) -> list[Episode]:
     """Steps are calendar days, and checks slices. `confirmed` marks the nights when a slice had a drift open.
 
-    A warning ends when a drift takes over, or after calm nights. A shortfall is not calm: the feed may be late.
+    A warning ends when a drift takes over, when its days have matured, or after calm nights.
+    A shortfall is not calm: the feed may be late.
     """
     strength, window = nights.strength.max(axis=0), nights.strength.argmax(axis=0)
     is_flowing = (nights.z[..., :1].min(axis=0) > SHORTFALL_Z) & (nights.expected[0, :, :1] > 0)
@@ -116,12 +111,21 @@ def find_warnings(arrivals: Arrivals, nights: Nights, confirmed: Flags, columns:
                 continue
             streak = np.convolve(calm[night:, index], np.ones(QUIET_DAYS))[: len(calm) - night]
             is_over = (streak >= QUIET_DAYS) | confirmed[night:, [0, index]].any(axis=1)
+            since = np.arange(len(streak))
+            is_over |= since - np.maximum.accumulate(since * (strength[night:, index] > 1)) > arrivals.horizon
             closed = int(night + is_over.argmax()) if is_over.any() else None
             covered[night:closed, index] = True
             started = max(int(night + 1 - nights.lengths[window[night, index]]), arrivals.reference)
             ended = night + np.flatnonzero(strength[night:closed, index] > 1)[-1]
             warnings.append(Episode(int(index), started, int(night), int(ended), closed))
     return warnings
+
+
+def _due(eventual: Floats, share: Floats) -> Floats:
+    """By night: each of the last days' eventual events times the share due at its age. A convolution."""
+    size = len(eventual) + len(share)
+    spectrum = np.fft.rfft(eventual, size, axis=0) * np.fft.rfft(share, size, axis=0)
+    return np.fft.irfft(spectrum, size, axis=0)[: len(eventual)].round(9).clip(0)
 
 
 def _seen(arrivals: Arrivals, length: int) -> Floats:

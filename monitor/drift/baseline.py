@@ -6,7 +6,17 @@ import numpy as np
 from scipy.special import expit, logit
 
 from calibrant.monitor.drift.counts import Counts
-from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, contrast, ratio, sum_by
+from calibrant.monitor.drift.tally import (
+    Flags,
+    Floats,
+    Ints,
+    Tally,
+    at_odds,
+    contrast,
+    odds_of,
+    ratio,
+    sum_by,
+)
 from calibrant.monitor.history import REFERENCE_DATA_DAYS
 
 RIDGE = 2.0  # an offset in log odds is believed as if this much weight had shown none
@@ -42,7 +52,11 @@ def reference_steps(counts: Counts, steps: int) -> Ints:
 def fit_baseline(counts: Counts, measure: int, ready: Ints) -> Baseline:
     """logit q = logit p + a[bin] + b[slice] + c[slice, band], each fitted on what the one before left."""
     events, claimed = counts.events[measure], counts.claimed[measure]
-    learning = counts.step < ready[counts.slice]
+    rows = counts.per_day(counts.n)
+    settled = np.arange(len(rows))[:, None] >= np.where(ready > ready[0], ready, 0)
+    # A newcomer that takes over most rows gets no offset, which would hide the change from all rows.
+    takes_over = (rows * ~settled).sum(axis=0) > (rows[:, :1] * (rows > 0) * ~settled).sum(axis=0) / 2
+    learning = (counts.step < ready[counts.slice]) & ~takes_over[counts.slice]
     shape = len(ready), int(counts.bin.max()) + 1
     place = counts.slice * shape[1] + counts.bin
     n, seen, due = (sum_by(place, values * learning, *shape) for values in (counts.n, events, claimed))
@@ -60,8 +74,7 @@ def fit_baseline(counts: Counts, measure: int, ready: Ints) -> Baseline:
     p, odds = np.clip(claimed / counts.n, 1e-9, 1 - 1e-9), np.exp(offsets).ravel()[place]
     expected = counts.n * p * odds / (1 - p + p * odds)
     tally = event_tally(counts, high, events, expected)
-    settled = np.arange(len(counts.days))[:, None] >= np.where(ready > ready[0], ready, 0)
-    tally[0, ..., 0] -= _mix_effect(counts, high[0], events - expected, settled)
+    tally[0, ..., 0] -= _mix_effect(counts, high[0], events - expected, settled, rows)
     return Baseline(by_band(counts, high, counts.n), by_band(counts, high, events), tally, settled)
 
 
@@ -70,11 +83,11 @@ def level_and_slope(counts: Counts, baseline: Baseline) -> Tally:
     baseline. A slope sets a slice's high predictions against its low ones. All levels come first."""
     own = baseline.tally.sum(axis=1)
     odds = _present_odds(own)
-    moved = _at_odds(own, odds[:, :1])
+    moved = at_odds(own, odds[:, :1])
     counted = moved * baseline.settled
     level = _trusted(contrast(moved, _by_column(counts, counted)[..., counts.columns] - counted), odds[:, :1])
     level[..., 0] = own[..., 0]
-    bands = _at_odds(baseline.tally, odds)
+    bands = at_odds(baseline.tally, odds)
     return np.concatenate([level, _trusted(contrast(bands[:, 1], bands[:, 0]), odds)], axis=-1)
 
 
@@ -116,7 +129,7 @@ def _offsets(groups: Ints, n: Floats, events: Floats, scores: Floats, chance: fl
     )
 
 
-def _mix_effect(counts: Counts, high: Flags, gaps: Floats, settled: Flags) -> Floats:
+def _mix_effect(counts: Counts, high: Flags, gaps: Floats, settled: Flags, rows: Floats) -> Floats:
     """By band and step: the part of the gap in all rows that comes from slices growing or shrinking.
 
     A slice that is still learning is left out, unless such slices hold most of the day's rows. Columns may
@@ -125,32 +138,20 @@ def _mix_effect(counts: Counts, high: Flags, gaps: Floats, settled: Flags) -> Fl
     steps, columns = len(counts.days), int(counts.columns[-1]) + 1
     keys = (high[counts.bin] * steps + counts.step) * columns + counts.columns[counts.slice]
     gaps = sum_by(keys, gaps * settled[counts.step, counts.slice], 2, steps, columns)
-    rows = _by_column(counts, counts.per_day(counts.n) * settled)
+    rows = _by_column(counts, rows * settled)
     effects = (gaps[..., :1] - gaps) * (rows > rows[:, :1] / 2)
     return np.asarray(effects.max(axis=2) + effects.min(axis=2))
 
 
 def _present_odds(own: Tally) -> Floats:
     """By step and slice: the odds over the baseline's, lately. For a large slice that is the day itself."""
-    keep = MEMORY / (own[1] + MEMORY)
-    excess = own[0] / (own[1] + MEMORY)
-    for step in range(1, len(excess)):
-        excess[step] += keep[step] * excess[step - 1]
-    rate = (1 - ratio(own[3], own[1])) / 2
-    return np.asarray(np.maximum(1 + (1 - rate) * excess, 0.02) / np.maximum(1 - rate * excess, 0.02))
+    excess, before = np.empty_like(own[0]), np.zeros(own.shape[-1])
+    for step, (gap, weight) in enumerate(zip(own[0], own[1], strict=True)):
+        memory = MEMORY / (1 + np.maximum(before, 0))
+        excess[step] = before = (gap + memory * before) / (weight + memory)
+    return odds_of(excess, ratio(own[3], own[1]))
 
 
 def _trusted(tally: Tally, odds: Floats) -> Tally:
     """A huge shared change cancels only roughly, so such a day counts for less."""
     return np.asarray(tally / (1 + tally[1] * (0.1 * np.log(odds) ** 2) ** 2))
-
-
-def _at_odds(tally: Tally, odds: Floats) -> Tally:
-    """The tally against a baseline moved by these odds, so that a change which both sides share cancels."""
-    gap, weight, _, skew = tally
-    rate = (1 - ratio(skew, weight)) / 2
-    damping = 1 / (1 + rate * (odds - 1))
-    moved = weight * odds * damping**2
-    return np.stack(
-        [gap - weight * (odds - 1) * damping, moved, moved, moved * (1 - 2 * rate * odds * damping)]
-    )

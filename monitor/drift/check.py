@@ -8,13 +8,23 @@ import numpy as np
 
 from calibrant.monitor.drift.counts import Counts, read_counts
 from calibrant.monitor.drift.early import add_early_warning
+from calibrant.monitor.drift.episodes import Episode
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
 from calibrant.monitor.drift.result import DriftCheck
 from calibrant.monitor.drift.scan import scan
-from calibrant.monitor.drift.wording import EPOCH, day_of, drift_incident, measures, standing_incident
+from calibrant.monitor.drift.wording import (
+    EPOCH,
+    day_of,
+    drift_message,
+    incident_of,
+    measures,
+    standing_message,
+)
 from calibrant.monitor.history import REFERENCE_DATA_DAYS, History
+from calibrant.monitor.incident import IncidentKind
+from calibrant.monitor.summary import ALL_ROWS
 
-LEAST_EVENTS = 5  # predicted or seen, in the reference; and as many rows that are not events
+LEAST_EVENTS = 10  # predicted or seen, in the reference; and as many rows that are not events
 
 
 def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
@@ -30,21 +40,23 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
     days = data.counts.days
     steps = int((days <= (reference[1] - EPOCH).days).sum()) if reference and not waiting else None
     found = scan(data.counts, steps, history.model.drift)
-    incidents = [standing_incident(history, data, episode) for episode in found.standing]
-    incidents += [drift_incident(history, data, found, episode) for episode in found.drifts]
+    model = history.model
+    messages: list[tuple[Episode, IncidentKind, str]] = [
+        *((episode, "miscalibration", standing_message(model, data, episode)) for episode in found.standing),
+        *((episode, "drift", drift_message(model, data, found, episode)) for episode in found.drifts),
+    ]
+    result = replace(result, incidents=tuple(incident_of(history, data, days, *each) for each in messages))
     if found.evidence:
-        result = replace(
-            result,
-            slices=slice_frame(data, found, found.evidence),
-            daily=daily_frame(data, found, found.evidence, [name for name, _ in result.measures]),
+        slices = slice_frame(data, found, found.evidence)
+        daily = daily_frame(data, found, found.evidence, [name for name, _ in result.measures])
+        is_blind = slices.filter(ALL_ROWS)["detectable"].is_null().item()
+        too_few = (
+            f"Drift cannot be judged yet. So far too few {result.measures[0][1]} have matured since the "
+            "reference period to show even a large change."
         )
-    if steps == len(days):
-        result = replace(
-            result, waiting="The reference period is over, and no later day has its outcomes yet."
-        )
-    result = replace(result, incidents=tuple(incidents))
-    if found.evidence and pending:
-        result = add_early_warning(result, history, pending)
+        result = replace(result, slices=slices, daily=daily, waiting=too_few if is_blind else None)
+        if pending:
+            result = add_early_warning(result, history, pending)
     return replace(result, incidents=tuple(sorted(result.incidents, key=lambda incident: incident.opened)))
 
 

@@ -39,7 +39,7 @@ def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode
         step = int(last[alive.argmax()])
         today = alive & (last == step)
         start = int(first[today][strength[today].argmax()])
-        current = sum(episode.ended >= start for episode in episodes)
+        current = sum(episode.closed is None or episode.closed >= start for episode in episodes)
         root = _root(evidence, start, step, check[today], rivals=not current)
         if root is None:
             strength[today] = 0
@@ -68,7 +68,9 @@ def recovery(score: Floats, information: Floats, days: Ints, opened: int) -> tup
     A running likelihood ratio sets "back to normal" against "still as large as it has been so far".
     """
     size = ratio(np.cumsum(score), np.cumsum(information))
-    size = 0.8 * np.concatenate([[0], size[:-1]])  # a change is seen when luck has flattered it
+    # A change is seen when luck has flattered it. One that was all luck must not fade too far to be refuted.
+    sign = np.sign(size[opened])
+    size = sign * np.maximum(0.8 * sign * np.roll(size, 1), 0.4 * abs(size[opened]))
     steps = np.arange(len(score))
     normal = np.cumsum((size * size * information / 2 - size * score) * (steps > opened))
     lowest = np.minimum.accumulate(normal)

@@ -26,23 +26,20 @@ def daily_frame(data: Labelled, found: Scan, evidence: Evidence, measures: list[
     frames = []
     for position, (measure, baseline) in enumerate(zip(measures, found.baselines, strict=True)):
         levels = 2 * position * evidence.slices + np.arange(evidence.slices)
-        rows, weight, noise = baseline.rows.sum(axis=0), baseline.tally[1].sum(axis=0), evidence.noise
-        # A slice's check leaves out what all rows share: their shocks and their weekly rhythm.
-        is_part = levels != levels[0]
-        usual = noise.usual[:, levels] + is_part * noise.usual[:, levels[:1]]
-        shock = noise.shock[levels] + is_part * noise.shock[levels[0]]
-        lasting = noise.shock * noise.persistence
+        # A slice's check leaves out the shocks that all rows share.
+        both = np.stack([evidence.noise.shock, evidence.noise.shock * evidence.noise.persistence])
+        shock, lasting = both[:, levels] + (levels != levels[0]) * both[:, levels[:1]]
         frames.append(
             day_frame(
                 data.slices,
                 data.counts.days,
                 measure,
-                n=rows,
+                n=baseline.rows.sum(axis=0),
                 observed=baseline.events.sum(axis=0),
-                expected=np.clip(baseline.expected.sum(axis=0) + usual * weight, 0, rows),
-                variance=weight,
+                expected=found.expected(position),
+                variance=baseline.tally[1].sum(axis=0),
                 shock=shock,
-                persistence=ratio(lasting[levels] + is_part * lasting[levels[0]], shock),
+                persistence=ratio(lasting, shock),
             )
         )
     return pl.concat(frames)

@@ -10,7 +10,7 @@ from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, log_odds, 
 WILD = 2.5  # past this many standard deviations, a day's shock counts for little more
 HIDDEN_PERSISTENCE = 0.8
 MAX_PERSISTENCE = 0.9
-WEEKDAY_BAR = 20.0  # a chi-square on six degrees of freedom passes this by chance 3 times in 1,000
+WEEKDAY_BAR = 30.0  # a chi-square on six degrees of freedom passes this by chance 4 times in 100,000
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,15 @@ def _weekday_effect(excess: Floats, weight: Floats, weekdays: Ints) -> Floats:
     """Zero unless the reference shows a weekly rhythm beyond doubt."""
     on = np.eye(7)[weekdays]
     totals = on.T @ weight
-    means = ratio(on.T @ (excess * weight), totals)
+    means = on.T @ (excess * weight) / (totals + RIDGE)
     between = (means * means * totals).sum(axis=0)
     spare = (weight > 0).sum(axis=0) - 7
     within = ratio((excess * excess * weight).sum(axis=0) - between, spare)
-    return np.asarray(on @ means * ((spare >= 14) & (between > WEEKDAY_BAR * np.maximum(within, 1))))
+    return np.asarray(
+        on
+        @ means
+        * ((spare >= 14) & (weight.sum(axis=0) > 100) & (between > WEEKDAY_BAR * np.maximum(within, 1)))
+    )
 
 
 def _moments(excess: Floats, weight: Floats, exposed: Flags) -> tuple[Floats, Floats]:

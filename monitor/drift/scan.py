@@ -9,6 +9,7 @@ from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.episodes import Episode, find_episodes
 from calibrant.monitor.drift.evidence import Evidence, gather_evidence
 from calibrant.monitor.drift.standing import find_standing
+from calibrant.monitor.drift.tally import Floats, ratio
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,16 @@ class Scan:
     evidence: Evidence | None
     drifts: list[Episode]
     standing: list[Episode]
+
+    def expected(self, measure: int) -> Floats:
+        """By step and slice, with what the checks learned beyond the baseline, such as a weekly rhythm."""
+        assert self.evidence
+        baseline, slices = self.baselines[measure], self.evidence.slices
+        usual = self.evidence.noise.usual[:, 2 * measure * slices :][:, :slices]
+        weight = baseline.tally[1].sum(axis=0)
+        beyond = usual[:, :1] + usual * (1 - ratio(weight, weight[:, :1]))
+        expected: Floats = baseline.expected.sum(axis=0) + beyond * weight
+        return expected.clip(0, baseline.rows.sum(axis=0))
 
 
 def scan(counts: Counts, reference: int | None, settings: Drift) -> Scan:

@@ -10,15 +10,18 @@ from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.episodes import CROWD, Episode, recovery
 from calibrant.monitor.drift.tally import (
     TINY,
+    Flags,
     Floats,
     Ints,
     Tally,
+    at_odds,
     contrast,
     jump,
     log_odds,
     material,
     nearer_zero,
     normal_score,
+    odds_of,
     ratio,
     running,
     signed_root,
@@ -59,12 +62,10 @@ def find_standing(
     series = np.concatenate([bands.sum(axis=1), contrast(bands[:, 1, :, :1], bands[:, 0, :, :1])], axis=-1)
     judged = series * _undisturbed(counts, reference, drifts)
     looks = _look(counts, judged, reference)
-    shares = np.full(slices + 1, 1 / 3)
-    watched = (np.cumsum(series[1, :, 1:slices], axis=0) > 0).sum(axis=1).clip(1)
-    limit = -ndtri(
-        np.minimum(false_alarms * SHARE * shares / LOOKS, 0.05)
-        / watched[looks.step] ** np.r_[0, np.ones(slices - 1), 0]
-    )
+    # A third of the share each for the level of all rows, their slope, and the slices seen so far.
+    sharing = (np.cumsum(series[1, :, 1:slices], axis=0) > 0).sum(axis=1).clip(1)[looks.step]
+    sharing[:, [0, slices]] = 1
+    limit = -ndtri(min(false_alarms * SHARE / 3 / LOOKS, 0.05) / sharing)
     is_off = material(looks.z, looks.change, tolerance) > limit
     is_off[:, slices] &= looks.step[:, slices] >= reference - 1
     for drift in drifts:
@@ -79,7 +80,9 @@ def find_standing(
         if at[1] in found or (at[1] % slices == 0 and {0, slices} & found.keys()):
             continue
         least = np.sign(looks.change[at]) * tolerance * looks.scale[at]
-        if at[1] < slices and not _is_root(at[1], judged[:, : step + 1, :slices].sum(axis=1), least):
+        if at[1] < slices and not _is_root(
+            at[1], judged[:, : step + 1, :slices].sum(axis=1), least, limit[at], counts.errors is None
+        ):
             continue
         if at[1] % slices:
             if len(sizes) >= CROWD and size < CLEARLY_WORSE * sorted(sizes)[-CROWD]:
@@ -94,7 +97,7 @@ def find_standing(
 def _against_predictions(counts: Counts, reference: int) -> Tally:
     """By band, step and slice. A point forecast is judged on its mean error, any other on its events."""
     bins = int(counts.bin.max()) + 1
-    claimed = counts.claimed[0]
+    claimed = np.clip(counts.claimed[0], 1e-9 * counts.n, (1 - 1e-9) * counts.n)
     weight = claimed * (1 - claimed / counts.n)
     in_reference = sum_by(counts.bin, weight * ((counts.slice == 0) & (counts.step < reference)), 1, bins)
     high = upper_band(in_reference).repeat(len(counts.columns), axis=0)
@@ -157,16 +160,21 @@ def _spread(errors: Floats, rows: Floats, squares: Floats) -> Floats:
     return ratio(squares, rows) - ratio(errors, rows) ** 2
 
 
-def _is_root(check: int, own: Tally, least: float) -> bool:
-    """A slice must stand out from the rest. All rows must still be off without any slice that does."""
-    rest = own[:, :1] - own
-    apart = contrast(own, rest)
-    stands_out = (ratio(apart[0], np.sqrt(np.abs(apart[2]))) * np.sign(least) > 3) & (
-        np.abs(apart[0]) > abs(least) * apart[1]
-    )
-    if check:
-        return bool(stands_out[check])
-    return not (stands_out & (ratio(rest[0], rest[1]) * np.sign(least) < abs(least) / 2)).any()
+def _is_root(check: int, own: Tally, least: float, limit: float, is_counts: bool) -> bool:
+    """A slice must stand out from the rest. All rows must still be off without any slice that does.
+
+    `least` is the smallest gap per unit of weight that matters, signed in the direction of the one seen.
+    """
+    level = at_odds(own, odds_of(*ratio(own[[0, 3], :1], own[1, :1]))) if is_counts else own
+    apart, rest = contrast(level, level[:, :1] - level), own[:, :1] - own
+
+    def is_off(tally: Tally, z: float) -> Flags:
+        noise = z * np.sqrt(np.abs(tally[2]))
+        return np.asarray(
+            tally[0] * np.sign(least) > np.maximum(noise, abs(least) * tally[1]) + 1e-6 * abs(least)
+        )
+
+    return bool(is_off(apart, limit)[check] if check else not (is_off(apart, 3) & ~is_off(rest, 2)).any())
 
 
 def _episode(check: int, opened: int, series: Tally, scale: float, shock: float, days: Ints) -> Episode:

@@ -45,6 +45,22 @@ def contrast(one: Tally, other: Tally) -> Tally:
     )
 
 
+def odds_of(excess: Floats, skew: Floats) -> Floats:
+    """The factor on the odds that gives this gap per unit of weight."""
+    rate = (1 - skew) / 2
+    return np.asarray(np.maximum(1 + (1 - rate) * excess, 0.02) / np.maximum(1 - rate * excess, 0.02))
+
+
+def at_odds(tally: Tally, odds: Floats) -> Tally:
+    """Counts against a baseline moved by these odds, so that a change which two sides share cancels."""
+    gap, weight, _, skew = tally
+    rate = (1 - ratio(skew, weight)) / 2
+    damping = 1 / (1 + rate * (odds - 1))
+    moved = weight * odds * damping**2
+    lean = 1 - 2 * rate * odds * damping
+    return np.stack([gap - weight * (odds - 1) * damping, moved, moved, moved * lean])
+
+
 def _stretch(excess: Floats, skew: Floats) -> Floats:
     """Observed ÷ expected − 1, for rare events. It is kept off 0 and −1, where the formulas below divide."""
     stretch = np.maximum(skew * excess, -0.99)

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from calibrant.monitor.config import Model
-from calibrant.monitor.drift.counts import Labelled
+from calibrant.monitor.drift.counts import Counts, Labelled
 from calibrant.monitor.drift.episodes import Episode
 from calibrant.monitor.drift.scan import Scan
+from calibrant.monitor.drift.tally import Flags, Ints
 from calibrant.monitor.history import History
 from calibrant.monitor.incident import Incident, IncidentKind, slice_name
 from calibrant.monitor.text import number
@@ -39,102 +40,108 @@ def where(slices: pl.DataFrame, index: int) -> str:
     return f"for {slice_name(*slices.row(index))}" if index else "across all rows"
 
 
-def drift_incident(history: History, data: Labelled, found: Scan, episode: Episode) -> Incident:
-    assert found.evidence
-    kind, index = divmod(episode.check, data.slices.height)
-    baseline, things = found.baselines[kind // 2], measures(history.model)[kind // 2][1]
-    span = slice(episode.started, episode.ended + 1)
-    change = float(found.evidence.over(episode.started, episode.ended, episode.check).change)
-    place, days = where(data.slices, index), _days(data, episode)
-    if kind % 2:
-        high, low = (
-            tally_words(
-                baseline.events[band, span, index].sum(), baseline.expected[band, span, index].sum(), things
-            )
-            for band in (1, 0)
-        )
-        message = (
-            f"High and low predictions have moved apart {place}: {high} among the high ones, and {low} "
-            f"among the low ones, {days}."
-        )
-    else:
-        observed, expected = baseline.events[:, span, index].sum(), baseline.expected[:, span, index].sum()
-        against = "the reference period" + (", after allowing for the other rows" if index else "")
-        message = (
-            f"{things[:1].upper()}{things[1:]} have {'risen' if change > 0 else 'fallen'} {place}: "
-            f"{tally_words(observed, expected, things)}, {days}. "
-            f"The odds are {number(np.exp(change))} times those of {against}."
-        )
-    if (errors := data.counts.errors) is not None:
-        reference = slice(found.evidence.ready[index])
-        rows, short, squares = (data.counts.per_day(x)[:, index] for x in (data.counts.n, *errors))
-        then, now = (
-            (-short[s].sum() / rows[s].sum(), squares[s].sum() / rows[s].sum()) for s in (reference, span)
-        )
-        message += (
-            f" Bias went from {number(then[0])} to {number(now[0])}, "
-            f"and RMSE from {number(then[1] ** 0.5)} to {number(now[1] ** 0.5)}."
-        )
-    echoes = [echo % data.slices.height for echo in episode.echoes if echo // data.slices.height == kind]
-    if index and (
-        others := [slice_name(*data.slices.row(echo)) for echo in echoes if echo not in (0, index)]
-    ):
-        more = f" and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
-        message += f" It also shows for {', '.join(others[:LISTED])}{more}."
-    return _incident(history, data, episode, "drift", CAUSES[kind], message)
-
-
-def standing_incident(history: History, data: Labelled, episode: Episode) -> Incident:
-    counts, model = data.counts, history.model
-    is_slope, index = divmod(episode.check, data.slices.height)
-    cells = (counts.slice == index) & (counts.step >= episode.started) & (counts.step <= episode.ended)
-    if is_slope:
-        middle = np.average(counts.bin[cells], weights=counts.claimed[0, cells])
-        parts = {"among the high ones, ": counts.bin > middle, "among the low ones, ": counts.bin <= middle}
-    else:
-        parts = {"": cells}
-    figures = []
-    for among, part in parts.items():
-        rows, observed, claimed = (
-            x[cells & part].sum() for x in (counts.n, counts.events[0], counts.claimed[0])
-        )
-        gap = observed - claimed if counts.errors is None else counts.errors[0, cells & part].sum()
-        if counts.errors is not None:
-            by = f"{number(abs(gap) / max(rows, 1))} {'above' if gap > 0 else 'below'}"
-            words = f"{rows:,.0f} outcomes were on average {by} the forecast"
-        else:
-            words = tally_words(
-                observed, claimed, measures(model)[0][1], "intended" if model.quantile else "predicted"
-            )
-        figures.append(among + words)
-    fault = "wrong in slope" if is_slope else "too low" if gap > 0 else "too high"
-    message = (
-        f"Predictions have been {fault} {where(data.slices, index)} from the start: "
-        f"{'; '.join(figures)}, {_days(data, episode)}."
-    )
-    return _incident(history, data, episode, "miscalibration", CAUSES[is_slope], message)
-
-
-def _days(data: Labelled, episode: Episode) -> str:
-    first, last = data.counts.days[[episode.started, episode.ended]]
-    return (
-        f"on {day_of(first)}" if first == last else f"over the {last - first + 1:,} days from {day_of(first)}"
-    )
-
-
-def _incident(
-    history: History, data: Labelled, episode: Episode, kind: IncidentKind, cause: str, message: str
+def incident_of(
+    history: History, data: Labelled, days: Ints, episode: Episode, kind: IncidentKind, message: str
 ) -> Incident:
-    segment, value = data.slices.row(episode.check % data.slices.height)
-    days = data.counts.days
+    """`days` gives the day of each of the episode's steps."""
+    cause, index = divmod(episode.check, data.slices.height)
+    segment, value = data.slices.row(index)
     return Incident(
         model=history.name,
         kind=kind,
-        cause=cause,
+        cause=CAUSES[cause],
         segment=segment,
         value=value,
         started=day_of(days[episode.started]),
         opened=day_of(days[episode.opened]),
         closed=None if episode.closed is None else day_of(days[episode.closed]),
         message=message,
+    )
+
+
+def drift_message(model: Model, data: Labelled, found: Scan, episode: Episode) -> str:
+    assert found.evidence
+    cause, index = divmod(episode.check, data.slices.height)
+    measure, is_slope = divmod(cause, 2)
+    baseline, things = found.baselines[measure], measures(model)[measure][1]
+    span, place = slice(episode.started, episode.ended + 1), where(data.slices, index)
+    observed = baseline.events[:, span, index].sum(axis=1)
+    if is_slope:
+        expected = baseline.expected[:, span, index].sum(axis=1)
+        low, high = (tally_words(*pair, things) for pair in zip(observed, expected, strict=True))
+        message = (
+            f"High and low predictions have drifted apart {place}, {_days(data, episode)}. "
+            f"Among the high ones: {high}. Among the low ones: {low}."
+        )
+    else:
+        change = float(found.evidence.over(episode.started, episode.ended, episode.check).change)
+        counts = tally_words(observed.sum(), found.expected(measure)[span, index].sum(), things)
+        message = (
+            f"{_headline(model, measure, change > 0)} {place}: {counts}, {_days(data, episode)}. "
+            f"The odds are about {number(np.exp(change), 2)} times what they were in the reference period"
+            f"{', allowing for any change in the other rows' if index else ''}."
+        )
+        if change < 0 and model.kind == "probability":
+            message += " Check that the outcomes are complete."
+    if data.counts.errors is not None:
+        sums = np.stack([data.counts.per_day(x)[:, index] for x in (data.counts.n, *data.counts.errors)])
+        rows, short, squares = np.transpose(
+            [sums[:, : found.evidence.ready[index]].sum(1), sums[:, span].sum(1)]
+        )
+        bias, rmse = (" to ".join(map(number, x)) for x in (-short / rows, np.sqrt(squares / rows)))
+        message += f" Bias went from {bias}, and RMSE from {rmse}."
+    return message + _also(data, episode)
+
+
+def standing_message(model: Model, data: Labelled, episode: Episode) -> str:
+    counts = data.counts
+    is_slope, index = divmod(episode.check, data.slices.height)
+    cells = (counts.slice == index) & (counts.step <= episode.ended)
+    if is_slope:
+        is_high = counts.bin > np.average(counts.bin[cells], weights=counts.claimed[0, cells])
+        high, low = (_gap_words(model, counts, cells & part)[1] for part in (is_high, ~is_high))
+        return (
+            f"High and low predictions have been off by different amounts from the start, "
+            f"{_days(data, episode)}. Among the high ones: {high}. Among the low ones: {low}."
+        )
+    gap, words = _gap_words(model, counts, cells)
+    return (
+        f"Predictions have been too {'low' if gap > 0 else 'high'} {where(data.slices, index)} "
+        f"from the start: {words}, {_days(data, episode)}."
+    )
+
+
+def _headline(model: Model, measure: int, is_up: bool) -> str:
+    if measure:
+        return f"{'Pinball losses' if model.quantile else 'Errors'} have {'grown' if is_up else 'shrunk'}"
+    if model.quantile:
+        return f"Coverage has {'fallen' if is_up else 'risen'}"
+    subject = model.event_name if model.kind == "probability" else "outcomes"
+    return f"{subject[:1].upper()}{subject[1:]} have {'risen' if is_up else 'fallen'} against the predictions"
+
+
+def _gap_words(model: Model, counts: Counts, cells: Flags) -> tuple[float, str]:
+    rows, observed, claimed = (x[cells].sum() for x in (counts.n, counts.events[0], counts.claimed[0]))
+    if counts.errors is None:
+        verb = "intended" if model.quantile else "predicted"
+        return observed - claimed, tally_words(observed, claimed, measures(model)[0][1], verb)
+    gap = counts.errors[0, cells].sum() / max(rows, 1)
+    side = "above" if gap > 0 else "below"
+    return gap, f"{rows:,.0f} outcomes were on average {number(abs(gap))} {side} the forecast"
+
+
+def _also(data: Labelled, episode: Episode) -> str:
+    """The other slices whose alarms were put down to a drift in one."""
+    cause, index = divmod(episode.check, data.slices.height)
+    echoes = [divmod(echo, data.slices.height) for echo in episode.echoes]
+    others = [other for same, other in echoes if index and same == cause and other not in (0, index)]
+    names = ", ".join(slice_name(*data.slices.row(other)) for other in others[:LISTED])
+    more = f" and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
+    return f" It also shows for {names}{more}." if others else ""
+
+
+def _days(data: Labelled, episode: Episode) -> str:
+    first, last = data.counts.days[[episode.started, episode.ended]]
+    return (
+        f"over the {last - first + 1:,} days from {day_of(first)}" if last > first else f"on {day_of(first)}"
     )
