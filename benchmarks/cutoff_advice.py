@@ -1,7 +1,4 @@
-"""How good the cutoff advice is, on simulated models whose true event rates are known.
-
-python benchmarks/cutoff_advice.py [once|nightly] [--runs N]
-"""
+"""How good the cutoff advice is, on simulated models whose true event rates are known."""
 
 import argparse
 import sys
@@ -49,15 +46,14 @@ class World:
     def true_log_odds(self, x):
         return DISTORTIONS[self.distortion](x, logit(self.formula))
 
-    def history(self, random, rows, days, segments=(), daily_shock=0.0):
+    def history(self, random, rows, days, daily_shock=0.0):
         x, day = random.normal(self.mean, self.spread, rows), random.integers(0, days, rows)
         chance = expit(self.true_log_odds(x) + random.normal(0, daily_shock, days)[day])
-        columns = {f"of_{size}": random.integers(0, size, rows) for size in segments}
         frame = pl.DataFrame(
             {"day": FIRST_DAY + day, "prediction": expit(x), "outcome": 1.0 * (random.random(rows) < chance)}
         )
         costs = {"false_positive": 1, "false_negative": self.miss, "current_cutoff": self.formula}
-        return history_of(frame.with_columns(**columns), segments=list(columns), costs=costs)
+        return history_of(frame, costs=costs)
 
     def future_costs(self, cutoffs):
         """The expected cost of a case at each cutoff, and at the best one, by quadrature."""
@@ -82,46 +78,15 @@ def once(world: World, rows: int, runs: int) -> dict[str, float]:
     return {"changed": found["change"].mean(), **excess, "interval holds": covered}
 
 
-def incidents_of(history):
-    """Decide on every night in turn, and count the incidents that a ledger would open."""
-    ledger = []
-    for day in history.days["day"]:
-        tonight = replace(history, as_of=day, days=history.days.filter(pl.col("day") <= day))
-        found = decide(tonight, standing=ledger, question=CUTOFF_ONLY).incidents
-        is_open = bool(ledger) and ledger[-1].closed is None
-        goes_on = (
-            is_open and found and (found[0].segment, found[0].value) == (ledger[-1].segment, ledger[-1].value)
-        )
-        if is_open and not goes_on:
-            ledger[-1] = replace(ledger[-1], closed=day)
-        if not goes_on:
-            ledger += found
-    return len(ledger)
-
-
-def nightly(world: World, years: int, rows_a_day: int, **settings) -> dict[str, int]:
-    seeds = (np.random.default_rng(year) for year in range(years))
-    opened = [incidents_of(world.history(random, rows_a_day * 365, 365, **settings)) for random in seeds]
-    return {"years": years, "with an incident": int(np.count_nonzero(opened)), "incidents": sum(opened)}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["once", "nightly"], nargs="?", default="once")
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--rows", type=int, default=10_000)
     options = parser.parse_args()
-    if options.part == "once":
-        for (name, world), distortion in product(WORLDS.items(), DISTORTIONS):
-            figures = once(replace(world, distortion=distortion), options.rows, options.runs)
-            cells = (f"{key} {value:6.2%}" for key, value in figures.items() if value is not None)
-            print(f"{name:5} {distortion:12}", *cells, sep="  ", flush=True)
-        return
-    loans, years = WORLDS["loans"], options.runs // 10
-    print("calibrated", nightly(loans, 2 * years, 120), flush=True)
-    print("odds × 1.3", nightly(replace(loans, distortion="odds × 1.3"), years // 2, 120), flush=True)
-    print("daily shocks", nightly(loans, years, 1000, daily_shock=0.3), flush=True)
-    print("47 slices", nightly(loans, years, 200, segments=(30, 12, 4)), flush=True)
+    for (name, world), distortion in product(WORLDS.items(), DISTORTIONS):
+        figures = once(replace(world, distortion=distortion), options.rows, options.runs)
+        cells = (f"{key} {value:6.2%}" for key, value in figures.items() if value is not None)
+        print(f"{name:5} {distortion:12}", *cells, sep="  ", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.cutoff import First, Last, Record, decisions, print_table
+from calibrant.cli.advice import First, Last, decisions, print_heading, print_paragraph, print_table
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
-from calibrant.cli.output import print_csv, print_json, stderr, stdout
+from calibrant.cli.output import print_csv, print_json, stderr
 from calibrant.monitor.decisions import Decision, Question, Recalibration
+from calibrant.monitor.decisions.advice import Row
 from calibrant.monitor.decisions.correction import Method
 from calibrant.monitor.decisions.recalibration import NAMES
 from calibrant.monitor.errors import DataError, UsageError
@@ -64,12 +65,12 @@ def _export(history: History, decision: Decision, export: str, method: Method | 
     if chosen is None:
         remedy = " To export one anyway, name it with --method." if result.corrections else ""
         raise DataError(result.advice + remedy)
-    stderr.print(result.advice)
+    stderr.print(printable(result.advice))
     column = history.model.predictions.value
     sys.stdout.write((chosen.to_json() if export == "json" else chosen.to_sql(column)) + "\n")
 
 
-def _records(history: History, decision: Decision) -> list[Record]:
+def _records(history: History, decision: Decision) -> list[Row]:
     result, window = _result(decision), decision.window
     if result.checks is None or window is None:
         stderr.print(f"{history.name}: {printable(result.advice)}")
@@ -91,10 +92,10 @@ def _records(history: History, decision: Decision) -> list[Record]:
 
 def _print_checks(history: History, decision: Decision) -> None:
     result = _result(decision)
-    stdout.print(f"{history.name}: {decision.window}" if decision.window else history.name, style="bold")
-    stdout.print(printable(result.advice), end="\n\n")
+    print_heading(history, decision)
+    print_paragraph(result.advice)
     if result.checks is not None:
         checks = result.checks.with_columns(label=pl.col("method").replace(NAMES))
         print_table(checks, "label", "n", "brier", "ece", "cost", "wins")
     if result.recommended:
-        stdout.print(f"To get it: calibrant recalibrate --model {history.name} --export sql (or json)\n")
+        print_paragraph(f"To get it: calibrant recalibrate --model {history.name} --export sql (or json)")

@@ -13,6 +13,7 @@ from calibrant.monitor.text import number
 Row = dict[str, Any]
 
 NAMED_SLICES = 3
+HELD = "Chosen on earlier days alone, the move paid on later ones too."
 
 
 def cutoff_text(cutoff: float | None) -> str:
@@ -24,12 +25,18 @@ def cutoff_text(cutoff: float | None) -> str:
 
 def money(amount: float | None, costs: Costs) -> str:
     """A symbol goes before the figure, and a code or a word after it."""
-    text = number(amount)
-    if amount is None or not costs.currency:
-        return text
-    if costs.currency[-1].isalpha():
-        return f"{text} {costs.currency}"
-    return f"{'−' * (amount < 0)}{costs.currency}{number(abs(amount))}"
+    if amount is None:
+        return "–"
+    size, sign = abs(amount), "−" * (amount < 0)
+    text = f"{size:.2f}".removesuffix(".00") if 0.1 <= size < 100 else number(size)
+    if costs.currency[-1:].isalpha():
+        return f"{sign}{text} {costs.currency}"
+    return f"{sign}{costs.currency}{text}"
+
+
+def _about(amount: float, costs: Costs) -> str:
+    """An estimate deserves three figures at most."""
+    return money(float(f"{amount:.3g}"), costs)
 
 
 def percent(fraction: float | None) -> str:
@@ -38,16 +45,21 @@ def percent(fraction: float | None) -> str:
 
 def cutoff_advice(cutoffs: pl.DataFrame, costs: Costs, window: Window) -> str:
     overall = cutoffs.row(0, named=True)
+    is_priced = overall["candidate"] is not None
     sentences = [slice_advice(overall, costs, window)]
-    if overall["binds"] == "capacity" and overall["reason"] != Reason.OVER_CAPACITY and overall["candidate"]:
-        sentences.append("Capacity binds: on costs alone the cutoff would be lower.")
+    if overall["binds"] == "capacity" and overall["reason"] != Reason.OVER_CAPACITY and is_priced:
+        sentences.append("The review capacity sets this limit: on costs alone the cutoff would be lower.")
     if overall["binds"] == "costs" and costs.capacity:
-        sentences.append("The costs bind, not the capacity.")
+        sentences.append("The costs decide this, not the review capacity.")
     if overall["binds"] == "coverage":
         sentences.append("A better cutoff may lie among the scores that have no outcomes.")
-    if window.checked_from is None and overall["reason"] != Reason.UNCHECKED and overall["candidate"]:
+    if window.checked_from is None and overall["reason"] != Reason.UNCHECKED and is_priced:
         sentences.append("With one day of outcomes, nothing could be checked on later days.")
-    own = cutoffs[1:].filter("change", pl.col("reason").is_in([Reason.HOLDS, Reason.STANDS]))
+    return " ".join([*sentences, *_own_cutoffs(cutoffs[1:], overall)])
+
+
+def _own_cutoffs(slices: pl.DataFrame, overall: Row) -> list[str]:
+    own = slices.filter("change", pl.col("reason").is_in([Reason.HOLDS, Reason.STANDS]))
     if overall["change"]:
         # A slice that only follows the overall advice is not worth naming.
         own = own.filter(~pl.lit(overall["recommended"]).is_between("near_low", "near_high"))
@@ -55,10 +67,8 @@ def cutoff_advice(cutoffs: pl.DataFrame, costs: Costs, window: Window) -> str:
         f"{cutoff_text(row['recommended'])} for {slice_name(row['segment'], row['value'])}"
         for row in own.sort("saving", descending=True, nulls_last=True).head(NAMED_SLICES).to_dicts()
     ]
-    if named:
-        more = f", and {len(own) - len(named)} more" if len(own) > len(named) else ""
-        sentences.append(f"Some slices would do better with their own cutoff: {', '.join(named)}{more}.")
-    return " ".join(sentences)
+    more = f", and {len(own) - len(named)} more" if len(own) > len(named) else ""
+    return [f"Some slices would do better with their own cutoff: {', '.join(named)}{more}."] if named else []
 
 
 def slice_advice(row: Row, costs: Costs, window: Window) -> str:
@@ -74,13 +84,13 @@ def slice_advice(row: Row, costs: Costs, window: Window) -> str:
             f"{costs.capacity:,} cases a day that can be reviewed."
         )
     if row["change"]:
-        proof = "It held on later days than it was chosen on" if row["reason"] == Reason.HOLDS else None
+        proof = f" {HELD}" if row["reason"] == Reason.HOLDS else ""
         doubt = " The amount is uncertain, but the direction is clear." if row["saving_low"] <= 0 else ""
         return (
             f"{'Raise' if row['recommended'] > row['current'] else 'Lower'} the cutoff{where} from {current} "
-            f"to {best}. Leaving it costs about {money(row['saving_per_day'], costs)} a day: "
-            f"{money(row['saving'], costs)} over {window} (95% interval {money(row['saving_low'], costs)} to "
-            f"{money(row['saving_high'], costs)}).{f' {proof}.' if proof else ''}{doubt}"
+            f"to {best}. Leaving it costs about {_about(row['saving_per_day'], costs)} a day: "
+            f"{_about(row['saving'], costs)} over {window} (95% interval {_about(row['saving_low'], costs)} to "
+            f"{_about(row['saving_high'], costs)}).{proof}{doubt}"
         )
     if row["reason"] == Reason.NO_COSTS:
         return f"Keep the cutoff at {current}: it is not clearly over capacity."
@@ -88,7 +98,21 @@ def slice_advice(row: Row, costs: Costs, window: Window) -> str:
         return f"Keep the cutoff at {current}: moving it shows no material saving over {window}."
     return (
         f"Keep the cutoff at {current} for now. {candidate} would have saved "
-        f"{money(row['candidate_saving'], costs)} over {window}, but {row['reason']}."
+        f"{_about(row['candidate_saving'], costs)} over {window}, but {row['reason']}."
+    )
+
+
+def range_advice(cutoffs: pl.DataFrame, sensitivity: pl.DataFrame) -> str:
+    formula, low, high = cutoffs["formula", "near_low", "near_high"].row(0)
+    halved, doubled = (
+        cutoff_text(cutoff) + " (it can go no further)" * limited
+        for cutoff, limited in sensitivity[[0, -1]]["cutoff", "limited"].iter_rows()
+    )
+    given = f"The formula gives {cutoff_text(formula)}. " if formula else ""
+    near = f"Cutoffs from {cutoff_text(low)} to {cutoff_text(high)} are nearly as good as the best. "
+    return (
+        f"{given}{near * (low < high)}"
+        f"Were a miss to cost half as much, the best would be {halved}; twice as much, {doubled}."
     )
 
 
@@ -101,14 +125,14 @@ def coverage_advice(coverage: pl.DataFrame) -> str | None:
     known, rows = gaps["with_outcome"].sum(), gaps["rows"].sum()
     return (
         f"Scores {ranges} have few outcomes or none ({known:,} of {rows:,} rows). "
-        "Costs leave out the rows with none, and no saving is claimed from those scores."
+        "No saving is claimed from those scores. Costs, precision and recall leave out rows with no outcome."
     )
 
 
 def capacity_advice(bands: pl.DataFrame, costs: Costs) -> str:
     first, *further = bands.to_dicts()
     text = (
-        f"A cutoff of {cutoff_text(first['cutoff'])} fills {number(first['reviews_per_day'])} of "
+        f"A cutoff of {cutoff_text(first['cutoff'])} fills {_reviews(first)} of "
         f"{costs.capacity:,} reviews a day"
     )
     if first["precision"] is not None:
@@ -116,13 +140,21 @@ def capacity_advice(bands: pl.DataFrame, costs: Costs) -> str:
     if not further or further[0]["precision"] is None:
         return f"{text}."
     band = further[0]
-    text += f". The next {number(band['reviews_per_day'])} would have precision {percent(band['precision'])}"
+    text += f". The next {_reviews(band)} would have precision {percent(band['precision'])}"
     if band["return_per_review"] is not None:
-        text += f" and return {money(band['return_per_review'], costs)} each"
+        text += f" and return {_about(band['return_per_review'], costs)} each"
     if band["worthwhile"] is not None:
         verdict = "worth doing" if band["worthwhile"] else "not worth doing"
         text += f": {verdict}, as reviews break even at {percent(band['break_even'])}"
     return f"{text}."
+
+
+def _reviews(band: Row) -> str:
+    return (
+        f"{band['reviews_per_day']:,.0f}"
+        if band["reviews_per_day"] >= 1
+        else number(band["reviews_per_day"], 1)
+    )
 
 
 def service_advice(service: pl.DataFrame, costs: Costs, window: Window) -> str:
@@ -133,11 +165,9 @@ def service_advice(service: pl.DataFrame, costs: Costs, window: Window) -> str:
     )
     size = number(abs(row["adjustment"]))
     action = f"Adding {size} to it" if row["adjustment"] >= 0 else f"Taking {size} off it"
-    saved = "" if row["saving"] is None else f" and save {money(row['saving_per_day'], costs)} a day"
+    saved = "" if row["saving"] is None else f" and save {_about(row['saving_per_day'], costs)} a day"
     if row["change"]:
-        return (
-            f"{text} {action} would reach the target{saved}. That held on later days than it was chosen on."
-        )
+        return f"{text} {action} would reach the target{saved}. {HELD}"
     if window.checked_from is None:
         return f"{text} {action} would reach the target{saved}, but {Reason.UNCHECKED}."
     return f"{text} Keep it as it is: no adjustment clearly does better on later days."

@@ -55,15 +55,12 @@ def decide(
 def _for_amounts(history: History, summary: Summary, window: Window) -> Decision:
     model = history.model
     if model.costs.short is None and model.quantile is None:
-        return Decision(
-            advice="Set `costs.short` and `costs.long` for advice on the forecast.", window=window
-        )
+        return Decision(advice="For advice, set `costs.short` and `costs.long`.", window=window)
     service = service_table(summary.detail, model, window)
     if service.is_empty() or service["adjustment"][0] is None:
         return Decision(advice=f"The weights or the costs add up to 0 over {window}.", window=window)
-    return Decision(
-        advice=advice.service_advice(service, model.costs, window), window=window, service=service
-    )
+    text = advice.service_advice(service, model.costs, window)
+    return Decision(advice=text, window=window, service=service)
 
 
 def _for_probabilities(

@@ -33,7 +33,7 @@ class Decision:
         `true_positives`, `false_positives`, `false_negatives`, `true_negatives`, `precision`, `recall`,
         `flag_rate`, `cost`.
     `curve`, by slice and `cutoff`: `cost`, `flag_rate`, and whether the scores on the way were `observed`.
-    `sensitivity`, by `factor` on the cost of a miss: `formula`, `cutoff`.
+    `sensitivity`, by `factor` on the cost of a miss: `formula`, `cutoff`, and whether that is `limited`.
     `coverage`, by score band from `low` to `high`: `rows`, `with_outcome`, `coverage`, `observed`.
     `capacity`, by `band` of reviews, the first being today's: `cutoff`, `reviews_per_day`,
         `total_per_day`, `precision`, `recall`, `break_even`, `return_per_review`, `worthwhile`.

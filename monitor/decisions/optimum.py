@@ -1,7 +1,7 @@
 """Where the cheapest cutoff lies, and how sure we can be that another one is wrong.
 
-Both questions are about one figure: the log of what missing the events near a score would cost, over what
-flagging the non-events there would cost. It crosses zero at the best cutoff.
+The `balance` at a score is the log of what missing the events there would cost, over what flagging the
+non-events would cost. It crosses zero at the best cutoff.
 """
 
 import numpy as np
@@ -102,7 +102,7 @@ def _unit(amounts: Floats, squares: Floats, chosen: Flags) -> Floats:
 
 
 def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Floats, Floats]:
-    """The log cost ratio at each slice's centre, its slope and its variance. NaN where there is no fit."""
+    """The balance at each slice's centre, its slope and its variance. NaN where there is no fit."""
     offsets = log_odds(scores) - centre[:, None]
     amounts = np.stack([tally.alarm, tally.miss], axis=1)
     near = (np.abs(offsets) <= REACH)[:, None] & (amounts > 0)
@@ -110,10 +110,16 @@ def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Fl
     fitted, group = np.unique(row, return_inverse=True)
     found = np.full((3, len(centre)), np.nan)
     if len(fitted):
-        units = [_unit(tally.alarm, tally.alarm_sq, near[:, 0]), _unit(tally.miss, tally.miss_sq, near[:, 1])]
-        squares = amounts[near] * np.stack(units)[outcome, row]
+        alarm, miss = (
+            _unit(tally.alarm, tally.alarm_sq, near[:, 0]),
+            _unit(tally.miss, tally.miss_sq, near[:, 1]),
+        )
+        units = np.column_stack([alarm, miss])
+        squares = amounts[near] * units[row, outcome]
         fit = fit_logistic(offsets[row, column], outcome.astype(float), amounts[near], squares, group)
         found[:, fitted] = fit.intercept, fit.slope, fit.covariance[:, 0, 0]
+        # A line can pass right through one or two events, which makes the fit's own variance too small.
+        found[2] = np.maximum(found[2], share(units, amounts.sum(axis=2, where=near)).sum(axis=1))
     return found[0], found[1], found[2]
 
 

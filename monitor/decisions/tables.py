@@ -103,13 +103,14 @@ def curve_table(book: Book, options: Options, unobserved: Flags) -> pl.DataFrame
 def sensitivity_table(book: Book, options: Options) -> pl.DataFrame:
     """The best allowed cutoff for all rows, were a miss to cost less or more."""
     best = best_cutoff(book.whole.all_rows(SENSITIVITY))
-    lowest, highest = ends(options.allowed[:1])
+    allowed = best.clip(*ends(options.allowed[:1]))
     formula = book.formula or np.nan
     return pl.DataFrame(
         {
             "factor": SENSITIVITY,
             "formula": formula / (formula + SENSITIVITY * (1 - formula)),
-            "cutoff": book.edges[best.clip(lowest, highest)],
+            "cutoff": book.edges[allowed],
+            "limited": allowed != best,
         },
         nan_to_null=True,
     )

@@ -58,7 +58,7 @@ def test_three_cutoffs_on_a_thousand_applicants(run, calibrant):
     assert (record["empirical"], record["change"]) == (0.1, False)
     flat = pl.read_csv(io.StringIO(calibrant("cutoff", *at, "--format", "csv").out))
     assert flat["at_1_cost", "at_2_cost", "at_3_cost", "at_current_cost"].rows() == [(9260, 4890, 3960, 9260)]
-    curve = calibrant("cutoff", "--curve", "--format", "json").json
+    curve = calibrant("cutoff", "--curve", "--format", "json").json[0]["curve"]
     assert [point["cost"] for point in curve] == [9400, 3960, 4890, 9260, 12_000]
 
 

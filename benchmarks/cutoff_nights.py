@@ -1,0 +1,94 @@
+"""How often a year of nightly looks advises a needless change, and how often advice comes and goes."""
+
+from dataclasses import replace
+from datetime import date
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+from cutoff_advice import CUTOFF_ONLY, WORLDS, World
+from scipy.special import expit, logit, ndtr
+
+from calibrant.monitor.config import Costs
+from calibrant.monitor.decisions import Window, cutoff, decide
+from calibrant.monitor.decisions.tally import Book, Prices, Tally
+
+YEAR = 365
+
+
+def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar: float, seed: int):
+    """Whether each series is ever told to change. Drawing counts, not rows, makes thousands affordable.
+
+    The series stand in the book as slices, all held to one `bar`. No allowance is made for good and bad
+    days, which in a real run makes false advice rarer still.
+    """
+    random, edges = np.random.default_rng(seed), logit(world.formula) + np.arange(-30, 31) / 10
+    rows = rows_a_day * np.diff(ndtr((edges - world.mean) / world.spread), append=1)
+    rows[-1], scores = 0, expit(edges + 0.05)
+    events, others = (
+        random.poisson(rows * chance, (YEAR + 1, series, len(edges))).cumsum(axis=0, dtype=np.int32)
+        for chance in (scores, 1 - scores)
+    )
+
+    def tally(first: int, last: int) -> Tally:
+        yes, no = (1.0 * (totals[last] - totals[first]) for totals in (events, others))
+        return Tally(yes, no, 0 * no, yes * world.miss, no, yes * world.miss**2, no)
+
+    costs, slices = Costs(current_cutoff=world.formula), pl.DataFrame({"series": range(series)})
+    window, nothing = Window(date.min, date.max, span, date.max, 1), np.zeros(series, bool)
+    advised = nothing
+    with patch.object(cutoff, "clear_z", lambda _: bar):
+        for night in range(2, YEAR + 1):
+            first = max(night - span, 0)
+            middle = (first + night) // 2
+            parts = tally(first, night), tally(first, middle), tally(middle, night)
+            book = Book(window, Prices(1, world.miss), slices, expit(edges), expit(edges), scores, *parts)
+            options = cutoff.find_options(book, costs, parts[0].unknown > 0, False)
+            choice = cutoff.choose(book, costs, options, 0.0 * nothing, nothing, False)
+            advised = advised | (choice.chosen != options.start)
+    return advised
+
+
+def false_advice(world: World, rows_a_day: int, slices: int, models: int) -> float:
+    """Slices are drawn apart from all rows and from each other, each with a fifteenth of the volume."""
+    span, bars = int(np.clip(10_000 / rows_a_day, 90, YEAR)), cutoff.clear_z(slices)
+    advised = ever_advised(world, rows_a_day, models, span, bars[0], seed=0)
+    for seed in range(1, slices):
+        advised |= ever_advised(world, rows_a_day / 15, models, span, bars[seed], seed)
+    return advised.mean()
+
+
+def incidents_in_a_year(world: World, rows_a_day: int, seed: int, daily_shock: float = 0.0) -> int:
+    """The whole analysis on rows, night after night, with the incidents that a ledger would hold."""
+    history = world.history(np.random.default_rng(seed), rows_a_day * YEAR, YEAR, daily_shock)
+    ledger = []
+    for day in history.days["day"]:
+        tonight = replace(history, as_of=day, days=history.days.filter(pl.col("day") <= day))
+        found = decide(tonight, standing=ledger, question=CUTOFF_ONLY).incidents
+        if not ledger or ledger[-1].closed:
+            ledger += found
+        elif not found:
+            ledger[-1] = replace(ledger[-1], closed=day)
+    return len(ledger)
+
+
+def main() -> None:
+    for name, rows_a_day, slices, models in [
+        ("loans", 10, 1, 1000),
+        ("loans", 120, 1, 1000),
+        ("loans", 2000, 1, 1000),
+        ("fraud", 120, 1, 1000),
+        ("loans", 500, 47, 300),
+    ]:
+        share = false_advice(WORLDS[name], rows_a_day, slices, models)
+        print(
+            f"calibrated {name}, {rows_a_day} rows a day, {slices} slices: {share:.1%} of {models}",
+            flush=True,
+        )
+    borderline = replace(WORLDS["loans"], distortion="odds × 1.3")
+    print("odds × 1.3:", [incidents_in_a_year(borderline, 120, seed) for seed in range(10)], flush=True)
+    print("daily shocks:", [incidents_in_a_year(WORLDS["loans"], 1000, seed, 0.3) for seed in range(10)])
+
+
+if __name__ == "__main__":
+    main()

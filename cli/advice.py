@@ -1,0 +1,77 @@
+"""What `cutoff` and `recalibrate` share: reaching each model's decision, and printing its tables."""
+
+from collections.abc import Callable, Iterator
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+from cyclopts import Parameter
+
+from calibrant.cli.figures import print_grid
+from calibrant.cli.output import stdout
+from calibrant.monitor.alerts import read_incidents
+from calibrant.monitor.assessment import assess
+from calibrant.monitor.config_file import load_config
+from calibrant.monitor.decisions import Decision, Question
+from calibrant.monitor.decisions.advice import cutoff_text, percent
+from calibrant.monitor.errors import UsageError
+from calibrant.monitor.history import History
+from calibrant.monitor.store import stored_histories
+from calibrant.monitor.text import number, printable
+
+First = Annotated[date | None, Parameter(name="--from", help="The first day, in place of the recent days.")]
+Last = Annotated[date | None, Parameter(name="--to", help="The last day.")]
+
+_TITLES = {
+    "label": "",
+    "recommended": "Advised",
+    "n": "Rows",
+    "ece": "ECE",
+    "cutoff_used": "Cutoff",
+    "false_positives": "False alarms",
+    "false_negatives": "Misses",
+    "flag_rate": "Flagged",
+    "service_level": "Covered",
+    "critical_ratio": "Target",
+}
+_FORMATS: dict[str, Callable[[Any], str]] = {
+    **dict.fromkeys(["label", "slice"], str),
+    **dict.fromkeys(["cutoff", "cutoff_used", "corrected", "empirical", "recommended"], cutoff_text),
+    **dict.fromkeys(["precision", "recall", "flag_rate", "service_level", "critical_ratio"], percent),
+    **dict.fromkeys(["n", "false_positives", "false_negatives"], "{:,}".format),
+    **dict.fromkeys(["change", "worthwhile", "wins"], lambda flag: "yes" if flag else "no"),
+    **dict.fromkeys(
+        ["cost", "saving"], lambda cost: number(cost) if abs(cost) < 1e9 else f"{number(cost / 1e9, 5)}bn"
+    ),
+    "brier": lambda score: number(score, 5),
+}
+
+
+def decisions(config: Path, model: str | None, question: Question) -> Iterator[tuple[History, Decision]]:
+    """Reached as the night reaches them, so that they agree with its report."""
+    if question.first and question.last and question.first > question.last:
+        raise UsageError(f"--from {question.first} is after --to {question.last}. Swap them.")
+    settings = load_config(config)
+    for history in stored_histories(settings, model):
+        ledger = read_incidents(settings.store_folder(history.name)) or ()
+        yield history, assess(history, ledger, question).decision
+
+
+def print_heading(history: History, decision: Decision) -> None:
+    stdout.print(f"{history.name}: {decision.window}" if decision.window else history.name, style="bold")
+
+
+def print_paragraph(text: str | None) -> None:
+    if text:
+        stdout.print(printable(text), end="\n\n")
+
+
+def print_table(frame: pl.DataFrame, *keys: str) -> None:
+    """Columns with no figure at all are left out."""
+    shown = [key for key in keys if frame[key].count()]
+    rows = (
+        ["–" if cell is None else _FORMATS.get(key, number)(cell) for key, cell in row.items()]
+        for row in frame.select(shown).to_dicts()
+    )
+    print_grid([_TITLES.get(key, key.replace("_", " ").capitalize()) for key in shown], rows)

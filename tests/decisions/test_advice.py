@@ -1,0 +1,27 @@
+import pytest
+from decision_rows import tiers
+from histories import history_of
+
+from calibrant.monitor.config import Costs
+from calibrant.monitor.decisions import decide
+from calibrant.monitor.decisions.advice import cutoff_text, money
+
+
+@pytest.mark.parametrize(
+    ("amount", "currency", "text"),
+    [(17.5, "$", "$17.50"), (-1234.4, "£", "−£1,234"), (40, "EUR", "40 EUR"), (0.004, "", "0.00400")],
+)
+def test_money_is_written_as_people_write_it(amount, currency, text):
+    assert money(amount, Costs(currency=currency)) == text
+
+
+def test_a_cutoff_keeps_the_digits_that_matter():
+    assert [cutoff_text(cutoff) for cutoff in (1 / 21, 0.5, 0.99852)] == ["0.0476", "0.5", "0.99852"]
+
+
+def test_the_advice_gives_the_move_and_its_rounded_price():
+    costs = {"false_positive": 11, "false_negative": 203, "current_cutoff": 0.5, "currency": "$"}
+    advice = decide(history_of(tiers((0.01, 1, 500), (0.1, 20, 100), days=4), costs=costs)).advice
+    assert advice.startswith(
+        "Lower the cutoff from 0.5 to 0.1. Leaving it costs about $2,960 a day: $11,800 over"
+    )
