@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.monitor.drift.evidence import Evidence, Reading
+from calibrant.monitor.drift.evidence import Evidence
 from calibrant.monitor.drift.tally import Flags, Floats, Ints, ratio, signed_root
 
 SLICE_PENALTY = 1.0, 5.0  # how much better than all rows a slice's level or slope must fit to be named
 RECOVERY = 6.0  # the log likelihood ratio at which a change is taken to be over
 QUIET_DAYS = 7
-GONE_DAYS = 365
+GONE_DAYS = 365  # without rows, after which a slice's drift is closed
+UPHEAVAL = 3.0  # in log odds. While all rows are this far off, nothing finer can be told
 CROWD = 3  # past this many at once, changes that began together are taken to have one cause
 
 
@@ -27,37 +28,33 @@ class Episode:
 
 
 def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode]:
-    windows = np.stack(evidence.alarms())
-    reading = evidence.over(*windows)
-    over = np.flatnonzero(reading.strength > 1)
-    over = over[np.argsort(windows[1, over], kind="stable")]
-    windows, reading = windows[:, over], Reading(*(values[over] for values in reading))
+    """Take the earliest alarm, name its root, and discount every alarm that this explains. Then repeat."""
+    windows, alarms = evidence.alarms()
     first, last, check = windows
-    strength = reading.strength.copy()
+    strength, held = alarms.strength.copy(), 0
     episodes: list[Episode] = []
     while (alive := strength > 1).any():
-        step = int(last[alive.argmax()])
+        step = int(last[alive].min())
         today = alive & (last == step)
         start = int(first[today][strength[today].argmax()])
         current = sum(episode.closed is None or episode.closed >= start for episode in episodes)
-        root = _root(evidence, start, step, check[today], rivals=not current)
+        root = _root(evidence, start, step, check[today], may_wait=not current and held < QUIET_DAYS)
         if root is None:
-            strength[today] = 0
+            strength[today], held = 0, held + 1
             continue
         started = _onset(evidence, root, step, episodes)
         ended, closed = _end(evidence, root, started, step, days)
-        # What the root explains is taken off the alarms that overlap it, and its own repeats are dropped.
-        near = np.flatnonzero(alive & (first <= (len(days) if closed is None else closed)))
-        change = reading.change[near]
-        explained = np.minimum(
-            np.inf if current + 1 >= CROWD else _reach(evidence, root, windows[:, near], change, columns),
-            _continuity(evidence, root, started, windows[:, near], change),
-        )
-        strength[near] -= reading.strength[near] * explained / np.abs(change)
-        sign = np.sign(evidence.over(started, step, root).change)
-        repeats = (np.sign(change) == sign) | (last[near] <= (len(days) if closed is None else closed))
-        strength[near[(check[near] == root) & repeats]] = 0
-        echoes = check[near[(strength[near] <= 1) & (np.sign(change) == sign) & (last[near] <= ended)]]
+        until, held = len(days) if closed is None else closed, 0
+
+        near = np.flatnonzero(alive & (first <= until))
+        size, change = evidence.over(started, step, root).change, alarms.change[near]
+        reach = _reach(evidence, root, windows[:, near], change, columns) if current + 1 < CROWD else np.inf
+        explained = np.minimum(reach, _continuity(evidence, root, started, windows[:, near], change))
+        if abs(size) > UPHEAVAL and root % evidence.slices == 0:
+            explained = np.abs(change)
+        strength[near] -= alarms.strength[near] * explained / np.abs(change)
+        strength[near[(check[near] == root) & ((change * size > 0) | (last[near] <= until))]] = 0
+        echoes = check[near[(strength[near] <= 1) & (change * size > 0) & (last[near] <= ended)]]
         episodes.append(Episode(root, started, step, ended, closed, tuple(np.unique(echoes).tolist())))
     return episodes
 
@@ -78,7 +75,7 @@ def recovery(score: Floats, information: Floats, days: Ints, opened: int) -> tup
     return ended, (normal - lowest > RECOVERY) & (days - days[ended] >= QUIET_DAYS)
 
 
-def _root(evidence: Evidence, first: int, last: int, alarming: Ints, rivals: bool) -> int | None:
+def _root(evidence: Evidence, first: int, last: int, alarming: Ints, may_wait: bool) -> int | None:
     """The check whose change best fits the window. None while a better one is still short of its limit."""
     checks = np.arange(len(evidence.ready))
     reading = evidence.over(first, last, checks)
@@ -93,7 +90,7 @@ def _root(evidence: Evidence, first: int, last: int, alarming: Ints, rivals: boo
         is_level, reading.fit[overall] - rest - SLICE_PENALTY[0], -SLICE_PENALTY[1]
     )
     is_alarming = np.isin(checks, alarming)
-    is_rival = rivals & (reading.strength > 0.4) & (evidence.ready <= first)
+    is_rival = may_wait & (reading.strength > 0.4) & (evidence.ready <= first)
     best = int(np.where(is_alarming | is_rival, fit, -np.inf).argmax())
     return best if is_alarming[best] else None
 

@@ -79,8 +79,8 @@ class Evidence:
         strength = material(z, change, self.tolerance) / self.limit[last, check]
         return Reading(change, error, (signed_root(excess, jump(excess, skew)) / error) ** 2, z, strength)
 
-    def alarms(self) -> tuple[Ints, Ints, Ints]:
-        """First step, last step and check of every window that could be over its limit."""
+    def alarms(self) -> tuple[Ints, Reading]:
+        """The first step, last step and check of every window that is over its limit, and its reading."""
         found, steps = [np.zeros((3, 0), int)], len(self.limit)
         start = int(self.ready.min())
         for length in (length for length in WINDOWS if start + length <= steps):
@@ -91,8 +91,9 @@ class Evidence:
             first, check = np.nonzero(score * score > information * self.limit[start + length - 1 :] ** 2)
             found.append(np.stack([first + start, first + start + length - 1, check]))
         windows = np.hstack(found)
-        first, last, check = windows[:, windows[0] >= self.ready[windows[2]]]
-        return first, last, check
+        reading = self.over(*windows)
+        is_over = (reading.strength > 1) & (windows[0] >= self.ready[windows[2]])
+        return windows[:, is_over], Reading(*(values[is_over] for values in reading))
 
 
 def gather_evidence(
@@ -121,8 +122,10 @@ def gather_evidence(
 def _limits(days: Ints, ready: Ints, false_alarms: float) -> Floats:
     """By step and check. The budget is spent by the calendar, so a monthly batch gets a month's worth."""
     steps = np.arange(len(days))
-    earlier = np.maximum(steps - 12, 0)
-    wait = np.clip(ratio(days - days[earlier], steps - earlier), 1, LONGEST_WAIT)
+    waits = np.diff(days, prepend=days[0])[np.maximum(steps[:, None] - np.arange(12), 1)]
+    wait = (
+        np.sort(waits)[:, :-1].mean(axis=1).clip(1, LONGEST_WAIT)
+    )  # the longest may be a break between seasons
     chance = (false_alarms * wait / 365 / LOOKS)[:, None]
     watched = np.maximum(np.searchsorted(np.sort(ready[1:]), steps, side="right"), 1)[:, None]
     overall, each = (-ndtri(np.minimum(p, 0.05)) for p in (chance * SHARES[0], chance * SHARES[1] / watched))

@@ -79,6 +79,8 @@ def find_standing(
         step, size = int(looks.step[at]), abs(float(looks.change[at]))
         if at[1] in found or (at[1] % slices == 0 and {0, slices} & found.keys()):
             continue
+        if at[1] == slices and max(sizes, default=0) > 1:  # a slice that far off bends the slope by itself
+            continue
         least = np.sign(looks.change[at]) * tolerance * looks.scale[at]
         if at[1] < slices and not _is_root(
             at[1], judged[:, : step + 1, :slices].sum(axis=1), least, limit[at], counts.errors is None

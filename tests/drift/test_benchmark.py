@@ -1,0 +1,64 @@
+"""The benchmark draws counts directly. These show that real rows take the same path, and guard its rates."""
+
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from histories import history_of
+from scipy.special import expit
+
+from calibrant.monitor.config import Drift
+from calibrant.monitor.drift import check_drift
+from calibrant.monitor.drift.scan import scan
+
+
+@pytest.fixture
+def worlds(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return __import__("drift_worlds")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"odds": 1.5, "lasts": 20}, {"odds": 2.5, "within": 11}, {"errors": "t3", "scale": 1.3}],
+    ids=str,
+)
+def test_rows_through_the_summary_give_the_incidents_of_the_simulated_counts(worlds, change):
+    random, world = np.random.default_rng(4), worlds.World(watched=80, **change)
+    population = worlds.Population(world, random)
+    outcomes, prediction = population.outcomes(random), expit(population.score)
+    rows = pl.DataFrame(
+        {
+            "day": pl.Series(population.step, dtype=pl.Int32).cast(pl.Date),
+            "prediction": prediction,
+            "outcome": prediction - outcomes if world.errors else outcomes.astype(int),
+        }
+        | {name: population.slices[column + 1].astype(str) for column, name in enumerate("abc")}
+    )
+    strict = {"false_alarms_per_year": 0.1}
+    history = history_of(
+        rows, "numeric" if world.errors else "probability", segments=list("abc"), drift=strict
+    )
+    (incident,) = check_drift(history).incidents
+    (episode,) = scan(population.counts(outcomes), world.reference, Drift(**strict)).drifts
+
+    assert int(incident.value or 0) == episode.check % len(worlds.COLUMNS) == world.within
+    assert (incident.closed is None) == (episode.closed is None)
+    # The summary's bin edges are round numbers, so a few rows fall in a neighbouring bin.
+    assert (incident.opened - date(1970, 1, 1)).days == pytest.approx(episode.opened, abs=1)
+    assert (incident.started - date(1970, 1, 1)).days == pytest.approx(episode.started, abs=1)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"rate": 0.003}, {"shock": 0.2, "heavy_tails": True}, {"moving": True}], ids=str
+)
+def test_unchanged_models_stay_near_their_budget(worlds, settings):
+    random, world = np.random.default_rng(4), worlds.World(**settings)
+    population = worlds.Population(world, random)
+    years = [
+        scan(population.counts(population.outcomes(random)), world.reference, Drift()) for _ in range(15)
+    ]
+    # At one a year, 15 years pass 22 three times in 100.
+    assert sum(len(year.drifts) + len(year.standing) for year in years) <= 22

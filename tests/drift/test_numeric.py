@@ -1,0 +1,103 @@
+import polars as pl
+import pytest
+from histories import history_of
+
+from calibrant.monitor.drift import check_drift
+
+t, noise, forecast = pl.col("t"), pl.col("noise"), pl.col("prediction")
+later = t >= 110
+Z_83 = 0.954
+
+
+def check(rows, **settings):
+    drift = {"false_alarms_per_year": 0.05}
+    return check_drift(history_of(rows, "numeric", segments=["region"], drift=drift, **settings))
+
+
+def named(result):
+    return [(incident.kind, incident.cause, incident.value) for incident in result.incidents]
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        forecast + 10 * noise,
+        forecast + noise**5,
+        forecast + noise * (noise.abs() > 1),
+        forecast * 10 * (noise > 1.2816),  # nine in ten are zero, and the mean is right
+    ],
+    ids=["normal", "heavy tails", "mostly exact", "mostly zero"],
+)
+def test_a_steady_fair_forecast_raises_nothing(demand, outcome):
+    result = check(demand(outcome))
+    assert (result.incidents, result.waiting) == ((), None)
+
+
+def test_larger_forecasts_with_their_usual_errors_are_no_drift(demand):
+    rows = demand(forecast).with_columns(prediction=forecast * (1 + 0.2 * later))
+    assert named(check(rows.with_columns(outcome=forecast * (1 + 0.1 * noise)))) == []
+
+
+def test_a_new_bias_is_one_incident_that_gives_the_bias(demand):
+    rows = demand(forecast + 10 * noise + 8 * later)
+    result = check(rows)
+    assert named(result) == [("drift", "level", None)]
+    bias = rows.filter(later).select((forecast - pl.col("outcome")).mean()).item()
+    assert f"to −{-bias:.2f}, and RMSE" in result.incidents[0].message
+
+
+def test_larger_errors_in_one_slice_are_named(demand):
+    result = check(demand(forecast + 10 * noise * (1 + (later & (pl.col("region") == "east")))))
+    assert named(result) == [("drift", "error size", "east")]
+    assert result.incidents[0].message.startswith("Errors have grown for region = east")
+
+
+def test_a_changed_slope_is_named(demand):
+    assert named(check(demand(forecast + 10 * noise - 0.15 * (forecast - 100) * later))) == [
+        ("drift", "slope", None)
+    ]
+
+
+def test_whole_number_errors_show_a_drift(demand):
+    rows = demand(forecast.round() + (0.6 * noise - 0.4 * later).round()).with_columns(forecast.round())
+    assert [incident.segment for incident in check(rows).incidents] == [None]
+
+
+def test_the_first_errors_of_a_perfect_forecast_are_a_drift(demand):
+    assert [incident.kind for incident in check(demand(forecast + noise * later)).incidents] == ["drift"]
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e9])
+def test_a_slice_that_was_always_off_is_miscalibrated_in_any_unit(demand, unit):
+    rows = demand(forecast + 10 * noise + 6 * (pl.col("region") == "west"))
+    result = check(rows.with_columns(pl.col("prediction", "outcome") * unit))
+    assert named(result) == [("miscalibration", "level", "west")]
+
+
+def test_a_quantile_forecast_is_not_blamed_for_its_intended_bias(demand):
+    rows = demand(forecast + 10 * (noise - Z_83))
+    assert named(check(rows, quantile=0.83)) == []
+    assert named(check(rows)) == [("miscalibration", "level", None)]
+
+
+def test_a_quantile_forecast_with_the_wrong_coverage_is_miscalibrated(demand):
+    rows = demand(forecast + 10 * noise)
+    (incident,) = check(rows, quantile=0.83).incidents
+    above = (rows["outcome"] > rows["prediction"]).sum()
+    assert f"{above:,} outcomes above the forecast where {0.17 * rows.height:,.0f} were" in incident.message
+
+
+def test_outcomes_that_equal_a_quantile_forecast_may_count_either_way(demand):
+    # 7% lie above and 24% on it, so the forecast is the 83rd percentile.
+    rows = demand(forecast.round() + noise.round() - 1).with_columns(forecast.round())
+    assert named(check(rows, quantile=0.83)) == []
+
+
+def test_lost_coverage_is_a_drift(demand):
+    (incident,) = check(demand(forecast + 10 * (noise - Z_83) + 4 * later), quantile=0.83).incidents
+    assert incident.message.startswith("Coverage has fallen across all rows")
+
+
+def test_a_greater_pinball_loss_at_the_same_coverage_is_a_drift(demand):
+    (incident,) = check(demand(forecast + 10 * (noise - Z_83) * (1 + 0.5 * later)), quantile=0.83).incidents
+    assert incident.message.startswith("Pinball losses have grown across all rows")
