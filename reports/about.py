@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,20 +11,22 @@ import polars as pl
 from calibrant.monitor.config import Kind
 from calibrant.monitor.history import History
 from calibrant.monitor.metrics import METRICS
-from calibrant.monitor.text import number
+from calibrant.monitor.summary import SLICE
 from calibrant.reports import formats
 from calibrant.reports.page import Cell, Column, Definitions, Group, Record, Section, Table, table
 from calibrant.reports.render import TEMPLATES
+from calibrant.reports.review import Review
 
 
-def section(kind: Kind, facts: Mapping[str, str], *, nightly: bool) -> Section:
+def section(kind: Kind, facts: Mapping[str, str], tables: tuple[Table, ...], *, nightly: bool) -> Section:
     glossary = tomllib.loads((TEMPLATES / "glossary.toml").read_text(encoding="utf-8"))
     words = glossary["both"] | glossary[kind] | (glossary["nightly"] if nightly else {})
     blocks = (
         Definitions("Glossary", tuple(sorted(words.items()))),
         Definitions("What produced this page", (("Calibrant", version("calibrant")), *facts.items())),
     )
-    return Section("About", "About this report", [Group(blocks)])
+    appendix = [Group(tables, "All the figures")] if tables else []
+    return Section("About", "About this report", [Group(blocks), *appendix])
 
 
 def settings(history: History, reference: str) -> dict[str, str]:
@@ -49,24 +52,35 @@ def _lines(value: Any) -> Iterator[str]:
 def every_metric(kind: Kind, records: Mapping[str, Record]) -> Table:
     """A row for each metric, and a column for each record."""
     labels = {"n": "Rows"} | {name: metric.label for name, metric in METRICS[kind].items()}
-    parts = {"": pl.Float64, "_low": pl.Float64, "_high": pl.Float64, "_reason": pl.String}
-    columns = [
-        pl.Series(f"{title}{part}", [record.get(f"{name}{part}") for name in labels], dtype, strict=False)
-        for title, record in records.items()
-        for part, dtype in parts.items()
-    ]
     estimates = next(iter(records.values()))["estimates"]
-    names = pl.Series("metric", [label + " *" * (name in estimates) for name, label in labels.items()])
+    names = pl.DataFrame({"metric": list(labels), "label": list(labels.values())})
+    figures = [
+        pl.Series(f"{title}{part}", [record.get(f"{name}{part}") for name in labels], pl.Float64)
+        for title, record in records.items()
+        for part in ("", "_low", "_high")
+    ]
+    columns = [Column("Metric", lambda row: row["label"] + " *" * (row["metric"] in estimates), "text")]
+    columns += [Column(title, partial(_metric_cell, record)) for title, record in records.items()]
     note = "With 95% intervals." + " * Estimated from the stored bins of the predictions." * bool(estimates)
-    shown = [Column("Metric", lambda row: row["metric"], "text"), *map(_metric_column, records)]
-    return table("Every metric", pl.DataFrame([names, *columns]), shown, note)
+    return table("Every metric", names.hstack(figures), columns, note)
 
 
-def _metric_column(title: str) -> Column:
-    def show(value: float | None) -> str:
-        return formats.whole(value) if value is not None and value.is_integer() else number(value, 4)
+def _metric_cell(record: Record, row: Record) -> Cell:
+    name = row["metric"]
+    if record[name] is None:
+        return Cell("–", record[f"{name}_reason"])
+    return formats.estimate(record, name, formats.whole if isinstance(record[name], int) else formats.amount)
 
-    return Column(
-        title,
-        lambda row: Cell(show(row[title]), row[f"{title}_reason"] or formats.interval(row, title, show)),
-    )
+
+def by_period(review: Review) -> Table:
+    terms, name = formats.TERMS[review.model.kind], review.periods.name
+    others = [name for name in ("brier", "ece", "auc", "mae", "rmse") if name in review.series]
+    columns = [
+        Column(formats.capital(name), lambda row: row["label"], "words"),
+        formats.figure("Rows", "n", formats.whole),
+        formats.figure("Predicted", "mean_prediction", terms.level),
+        formats.figure(terms.outcome, "mean_outcome", terms.level),
+        *(formats.figure(METRICS[review.model.kind][name].label, name) for name in others),
+    ]
+    rows = review.series.drop_nulls("n").drop("start", "end", "x", *SLICE, pl.selectors.ends_with("_reason"))
+    return table(f"Figures by {name}", rows, columns, "With 95% intervals.")

@@ -1,21 +1,21 @@
 """Predicted against observed in bands of the prediction, and the back-tests on those bands."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import backtests, reliability
 from calibrant.monitor.summary import SLICE, Summary
-from calibrant.monitor.text import number
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Chart, Mark, chart, known
-from calibrant.reports.formats import p_value, whole
+from calibrant.reports.formats import TERMS, figure, p_value, whole
 from calibrant.reports.page import Block, Column, Group, Record, Section, Table, Text, table
 from calibrant.reports.review import RECENT, REFERENCE, Review
-from calibrant.reports.terms import TERMS, against_prediction, figure
 
 TITLE = "Are low and high predictions both right?"
+MOST_EDGES = 10
 _TESTS = {
     "jeffreys": "Jeffreys",
     "binomial": "Binomial",
@@ -29,7 +29,10 @@ def section(review: Review) -> Section:
     lead = f"Predictions made {formats.span(*review.recent)}, in bands from lowest to highest."
     if quantile := review.model.quantile:
         lead += f" The model forecasts the {formats.percent(quantile)} quantile, so it is meant to be off the line."
-    blocks = [Text(lead), Group((now_and_then(rows, kind), band_table(rows.filter(period=RECENT), kind)))]
+    blocks: list[Block] = [
+        Text(lead),
+        Group((now_and_then(rows, kind), band_table(rows.filter(period=RECENT), kind))),
+    ]
     if kind == "probability":
         blocks.append(backtest_table(review.all_rows.filter(review.era == RECENT), review.edges))
     return Section("Reliability", TITLE, blocks)
@@ -47,7 +50,7 @@ def diagram(series: Mapping[str, pl.DataFrame], kind: Kind, *, brief: bool = Fal
     if kind == "probability" and scales.suits_logarithm(known(main["mean_prediction"])):
         scale = scales.logarithmic(means, terms.tick)
     else:
-        scale = scales.linear(means, terms.tick, most=6)
+        scale = scales.linear(means, terms.tick)
     marks = [
         Mark("line", "expected", (scale.low, scale.high), (scale.low, scale.high), label="Exactly right")
     ]
@@ -60,8 +63,7 @@ def diagram(series: Mapping[str, pl.DataFrame], kind: Kind, *, brief: bool = Fal
     if scale.logarithmic:
         note += " Both axes are logarithmic, and 0% rests on the bottom edge."
     tips = [
-        (row["mean_prediction"], against_prediction(row, terms))
-        for row in main.drop_nulls("mean_prediction").to_dicts()
+        (row["mean_prediction"], terms.compare(row)) for row in main.drop_nulls("mean_prediction").to_dicts()
     ]
     title = f"{terms.outcome} against predicted"
     return chart(
@@ -69,36 +71,57 @@ def diagram(series: Mapping[str, pl.DataFrame], kind: Kind, *, brief: bool = Fal
     )
 
 
-def band_name(row: Record, kind: Kind) -> str:
-    if row["band"] is None:
-        return "All bands"
-    # An edge that is a rating grade may have any number of digits.
-    lower, upper = (
-        None if row[end] is None else TERMS[kind].tick(float(f"{row[end]:.11g}"))
-        for end in ("lower", "upper")
+def histogram(title: str, series: Mapping[str, pl.DataFrame], tick: scales.Label, x_title: str) -> Chart:
+    """Bands stand side by side, all as wide, with their edges as ticks. A second series is an outline."""
+    bands = pl.concat(series.values()).unique("band").sort("band").with_row_index("at")
+    marks, tips = [], {row["at"]: _band_name(row, tick) for row in bands.to_dicts()}
+    for (label, rows), style in zip(series.items(), ("normal", "outline"), strict=False):
+        rows = rows.join(bands.select("band", "at"), "band").sort("at")
+        marks.append(Mark("bars", style, rows["at"], [0] * len(rows), rows["share"], label, 0.9))
+        for at, share in rows.select("at", "share").iter_rows():
+            tips[at] += f"\n{label}: {formats.percent(share)}"
+    edges = bands.select("at", "lower").drop_nulls().rows()
+    step = len(edges) // MOST_EDGES + 1
+    zero = next((at for at, edge in edges if edge == 0), 0)
+    ticks = tuple((at - 0.5, _edge(edge, tick)) for at, edge in edges if (at - zero) % step == 0)
+    x, y = (
+        scales.Scale(-0.5, max(len(bands), 1) - 0.5, ticks),
+        partial(scales.linear, label=scales.percentage),
     )
+    return chart(
+        title, marks, x, y, note="The share of rows in each band.", x_title=x_title, tips=tips.items()
+    )
+
+
+def _edge(edge: float, tick: scales.Label) -> str:
+    """An edge that is a rating grade's own score may have any number of digits."""
+    return tick(float(f"{edge:.5g}") if abs(edge) < 1000 else round(edge, 1))
+
+
+def _band_name(row: Record, tick: scales.Label) -> str:
+    lower, upper = (None if row[end] is None else _edge(row[end], tick) for end in ("lower", "upper"))
     if lower and upper:
         return f"{lower} to {upper}"
-    return f"Under {upper}" if upper else f"{lower} or more" if lower else "All"
+    return f"Under {upper}" if upper else f"{lower} or more" if lower else "All bands"
 
 
 def band_table(rows: pl.DataFrame, kind: Kind) -> Table:
     terms = TERMS[kind]
     columns = [
-        Column("Band", lambda row: band_name(row, kind), "text"),
+        Column("Band", lambda row: _band_name(row, terms.tick), "words"),
         figure("Rows", "n", whole),
-        figure("Predicted", "mean_prediction", terms.amount),
-        figure(terms.outcome, "mean_outcome", terms.amount),
+        figure("Predicted", "mean_prediction", terms.level),
+        figure(terms.outcome, "mean_outcome", terms.level),
     ]
     return table("The bands", rows.drop("period", *SLICE), columns)
 
 
 def backtest_table(summary: Summary, edges: Sequence[float]) -> Block:
     columns = [
-        Column("Band", lambda row: band_name(row, "probability"), "text"),
+        Column("Band", lambda row: _band_name(row, scales.percentage), "words"),
         figure("Rows", "n", whole),
         figure("Events", "events", whole),
-        figure("Expected", "expected", number),
+        figure("Expected", "expected"),
         *(figure(title, name, p_value) for name, title in _TESTS.items()),
     ]
     note = (

@@ -14,7 +14,6 @@ from calibrant.reports.scales import Scale
 SIDE = 1000
 
 Values = Iterable[float | None]
-Point = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,7 @@ class Chart:
     regions: tuple[Placed, ...]
     rules: tuple[Placed, ...]
     paths: tuple[tuple[str, str], ...]  # classes, path
+    notches: str  # the path that marks the x ticks
     legend: tuple[tuple[str, str], ...]  # classes, label
     tips: tuple[Placed, ...]
     tall: bool
@@ -87,8 +87,7 @@ def chart(
     tall: bool = False,
 ) -> Chart:
     """`y` may be a function that fits a scale to the marks. A tip shows wherever its x is the nearest."""
-    if not isinstance(y, Scale):
-        y = y(known(*(mark.y for mark in marks), *(mark.top for mark in marks if mark.top is not None)))
+    y = y if isinstance(y, Scale) else y(_extent(marks))
     drawn = [(mark, path) for mark in marks if (path := _path(mark, x, y))]
     spans = [span for span in regions if span.end is not None and span.end > x.low and span.start < x.high]
     legend = {mark.label: f"{mark.shape} {mark.style}" for mark, _ in reversed(drawn) if mark.label}
@@ -103,6 +102,7 @@ def chart(
         regions=tuple(over(x.place(s.start), x.place(s.end or 0), s.label, s.style) for s in spans),
         rules=_rules([region for region in regions if region.end is None], x),
         paths=tuple((f"{mark.shape} {mark.style}", path) for mark, path in drawn),
+        notches="".join(f"M{round(x.place(value) * SIDE)} {SIDE}v18" for value, _ in x.ticks),
         legend=tuple((style, label) for label, style in legend.items()),
         tips=_tips(sorted((x.place(at), text) for at, text in tips)),
         tall=tall,
@@ -113,9 +113,19 @@ def known(*columns: Values) -> list[float]:
     return [value for column in columns for value in column if value is not None]
 
 
+def _extent(marks: Sequence[Mark]) -> list[float]:
+    """The widest tenth of a band may run off the axis, so that one thin period does not flatten the rest."""
+    values = []
+    for mark in marks:
+        low, top = sorted(known(mark.y)), sorted(known(() if mark.top is None else mark.top), reverse=True)
+        widest = len(low) // 10 if mark.shape == "band" else 0
+        values += low[widest:] + top[widest:]
+    return values
+
+
 def x_ticks(scale: Scale) -> tuple[Placed, ...]:
     """Where there are many, every other tick is `minor`, which a narrow chart hides."""
-    crowded = sum(len(text) + 3 for _, text in scale.ticks) > 40
+    crowded = sum(len(text) + 3 for _, text in scale.ticks) > 32
     return tuple(
         Placed(_percent(scale.place(value)), text, "minor" if crowded and position % 2 else "")
         for position, (value, text) in enumerate(scale.ticks)
@@ -131,11 +141,10 @@ def over(start: float, end: float, text: str, style: str = "") -> Placed:
 
 
 def _rules(rules: Sequence[Region], x: Scale) -> tuple[Placed, ...]:
-    """Each label has its own line, and runs from its rule towards the wider side."""
-    places = [(x.place(rule.start), rule) for rule in rules]
-    return tuple(
-        Placed(_percent(at), r.label, f"{r.style} {'end' if at > 0.6 else 'start'}") for at, r in places
-    )
+    """Labels run towards the wider side, each on its own line, stacked so that no rule crosses one."""
+    side = "end" if any(x.place(rule.start) > 0.6 for rule in rules) else "start"
+    rules = sorted(rules, key=lambda rule: rule.start, reverse=side == "end")
+    return tuple(Placed(_percent(x.place(rule.start)), rule.label, f"{rule.style} {side}") for rule in rules)
 
 
 def _tips(tips: Sequence[tuple[float, str]]) -> tuple[Placed, ...]:
@@ -144,31 +153,24 @@ def _tips(tips: Sequence[tuple[float, str]]) -> tuple[Placed, ...]:
     return tuple(over(edges[i], edges[i + 1], text) for i, (_, text) in enumerate(tips))
 
 
-def _points(mark: Mark, x: Scale, y: Scale) -> list[Point | None]:
-    """Each point as its left, middle and right, then its y and top."""
-    half = mark.width / 2
-    return [
-        None
-        if at is None or low is None or top is None
-        else (
-            *(round(x.place(at + side) * SIDE) for side in (-half, 0, half)),
-            *(round((1 - y.place(value)) * SIDE) for value in (low, top)),
-        )
-        for at, low, top in zip(mark.x, mark.y, mark.y if mark.top is None else mark.top, strict=True)
-    ]
-
-
 def _path(mark: Mark, x: Scale, y: Scale) -> str:
-    runs = [[p for p in run if p] for drawn, run in groupby(_points(mark, x, y), key=bool) if drawn]
-    if mark.shape == "line":
-        return "".join("M" + " ".join(f"{p[1]} {p[3]}" for p in run) + "h.1" for run in runs)
+    points = list(zip(mark.x, mark.y, mark.y if mark.top is None else mark.top, strict=True))
+    runs = [list(run) for is_whole, run in groupby(points, key=lambda point: None not in point) if is_whole]
+    return "".join(_run(mark, *(known(column) for column in zip(*run, strict=True)), x, y) for run in runs)
+
+
+def _run(mark: Mark, at: list[float], low: list[float], top: list[float], x: Scale, y: Scale) -> str:
+    """An unbroken run of points. A stroke of no length draws nothing, so a lone point gets a very short one."""
+    half = mark.width / 2
     if mark.shape == "band":
-        return "".join(map(_outline, runs))
-    form = {"dots": "M{1} {3}h.1", "whiskers": "M{1} {3}V{4}", "bars": "M{0} {3}V{4}H{2}V{3}z"}[mark.shape]
-    return "".join(form.format(*point) for run in runs for point in run)
-
-
-def _outline(run: Sequence[Point]) -> str:
-    spine = [(run[0][0], run[0]), *((point[1], point) for point in run), (run[-1][2], run[-1])]
-    corners = [f"{at} {point[3]}" for at, point in spine] + [f"{at} {point[4]}" for at, point in spine[::-1]]
-    return f"M{' '.join(corners)}z"
+        at, low, top = [at[0] - half, *at, at[-1] + half], [low[0], *low, low[-1]], [top[0], *top, top[-1]]
+        at, low = at + at[::-1], low + top[::-1]
+    xs, ys = x.steps(at, 0, SIDE), y.steps(low, SIDE, 0)
+    if mark.shape == "whiskers":
+        return "".join(map("M{} {}V{}".format, xs, ys, y.steps(top, SIDE, 0)))
+    if mark.shape == "bars":
+        left, right = (x.steps([middle + side for middle in at], 0, SIDE) for side in (-half, half))
+        return "".join(map("M{0} {1}V{2}H{3}V{1}z".format, left, ys, y.steps(top, SIDE, 0), right))
+    if mark.shape == "dots":
+        return "".join(map("M{} {}h.1".format, xs, ys))
+    return "M" + " ".join(map("{} {}".format, xs, ys)) + ("z" if mark.shape == "band" else "h.1")

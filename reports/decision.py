@@ -8,14 +8,13 @@ from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions import Decision
 from calibrant.monitor.decisions.advice import cutoff_text, money
 from calibrant.monitor.decisions.recalibration import NAMES, Recalibration
-from calibrant.monitor.incident import slice_name
 from calibrant.monitor.summary import ALL_ROWS
 from calibrant.monitor.text import number
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Chart, Mark, Region, chart, known
-from calibrant.reports.formats import percent, prose, whole
+from calibrant.reports.formats import figure, percent, prose, whole
 from calibrant.reports.page import Block, Column, Group, Section, Table, Text, table
-from calibrant.reports.terms import figure
+from calibrant.reports.segments import name_of
 
 MOST_SLICES = 15
 MOST_TIPS = 60
@@ -53,7 +52,7 @@ def _cutoffs(decision: Decision, cutoffs: pl.DataFrame, costs: Costs, days: str)
         blocks.append(_points(decision.points.filter(ALL_ROWS), costs, days))
     if len(own := cutoffs.filter(~ALL_ROWS, "change")):
         columns = [
-            Column("Slice", lambda row: slice_name(row["segment"], row["value"]), "text"),
+            Column("Slice", name_of, "text"),
             figure("Rows", "n", whole),
             figure("Recommended cutoff", "recommended", cutoff_text),
             figure("Saving", "saving", partial(money, costs=costs)),
@@ -108,18 +107,17 @@ def _curve(curve: pl.DataFrame, cutoffs: pl.DataFrame, costs: Costs, days: str) 
         x_title="Cutoff",
         regions=regions,
         tips=tips,
-        tall=True,
     )
 
 
 def _sensitivity(rows: pl.DataFrame) -> Table:
     def miss(factor: float) -> str:
-        return "What you set" if factor == 1 else f"{factor:.2g} times that"
+        return "As much as you set" if factor == 1 else f"{factor:.2g} times as much"
 
     columns = [
         Column("If a miss costs", lambda row: miss(row["factor"]), "text"),
         figure("Best cutoff", "cutoff", cutoff_text),
-        figure("For a model that is exactly right", "formula", cutoff_text),
+        figure("If scores were exactly right", "formula", cutoff_text),
     ]
     return table("If the costs were different", rows, columns)
 
@@ -135,7 +133,12 @@ def _points(points: pl.DataFrame, costs: Costs, days: str) -> Table:
         figure("Recall", "recall", percent, "minor"),
         *[figure("Cost", "cost", partial(money, costs=costs))] * points["cost"].is_not_null().any(),
     ]
-    return table("What each cutoff would have done", points, columns, f"On predictions made {days}.")
+    return table(
+        "What each cutoff would have done",
+        points,
+        columns,
+        f"On predictions made {days}. “Flagged” counts every row, and the rest only rows with an outcome.",
+    )
 
 
 def _capacity(bands: pl.DataFrame, costs: Costs) -> Table:
@@ -143,7 +146,7 @@ def _capacity(bands: pl.DataFrame, costs: Costs) -> Table:
     columns = [
         Column(
             "Reviews a day",
-            lambda row: f"{'Next' if row['position'] else 'First'} {number(row['reviews_per_day'], 2)}",
+            lambda row: f"{'Next' if row['position'] else 'First'} {whole(row['reviews_per_day'])}",
             "text",
         ),
         figure("Down to a score of", "cutoff", cutoff_text),
@@ -157,7 +160,7 @@ def _capacity(bands: pl.DataFrame, costs: Costs) -> Table:
 
 def _service(service: pl.DataFrame, costs: Costs, days: str) -> Table:
     columns = [
-        Column("Slice", lambda row: formats.capital(slice_name(row["segment"], row["value"])), "text"),
+        Column("Slice", name_of, "text"),
         figure("Rows", "n", whole, "minor"),
         figure("Target", "critical_ratio", percent, "minor"),
         figure("Reached", "service_level", percent),
@@ -177,7 +180,7 @@ def _recalibration(recalibration: Recalibration, costs: Costs) -> list[Block]:
     columns = [
         Column("Correction", lambda row: NAMES[row["method"]], "text"),
         figure("Brier score", "brier", partial(number, digits=4)),
-        figure("ECE", "ece", formats.points),
+        figure("ECE", "ece", formats.Unit(100, " pts")),
         *[figure("Cost", "cost", partial(money, costs=costs))] * checks["cost"].is_not_null().any(),
         Column(
             "Clearly better", lambda row: "–" if row["method"] == "none" else "Yes" if row["wins"] else "No"

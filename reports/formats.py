@@ -1,51 +1,98 @@
 """Figures and dates as the pages write them."""
 
+import math
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import date
 
+from calibrant.monitor.config import Kind
 from calibrant.monitor.text import number
-from calibrant.reports.page import Record
+from calibrant.reports import scales
+from calibrant.reports.page import Cell, Column, Record
 
 Format = Callable[[float | None], str]
 
 # A segment's value follows "= ", and is left as the user wrote it.
 _ISO_DAY = re.compile(r"(?<=[^=] )\d{4}-\d\d-\d\d(?![\w/-])")
+SETTING = re.compile(r"`([\w. -]+)`")
 
 
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{number(round(share * 100, 9))}%"
+@dataclass(frozen=True)
+class Unit:
+    """Three significant figures, unless `decimals` is given."""
+
+    factor: int = 1
+    suffix: str = ""
+    signed: bool = False
+    decimals: int | None = None
+
+    def __call__(self, value: float | None) -> str:
+        if value is None:
+            return "–"
+        value = round(value * self.factor, 12 if self.decimals is None else self.decimals)
+        size = number(abs(value)) if self.decimals is None else f"{abs(value):,.{self.decimals}f}"
+        return ("−" if value < 0 else "+" if value > 0 and self.signed else "") + size + self.suffix
 
 
-def ratio(value: float | None) -> str:
-    return "–" if value is None else f"{value:,.2f}"
+amount, signed, whole, ratio = Unit(), Unit(signed=True), Unit(decimals=0), Unit(decimals=2)
+percent, points = Unit(100, "%"), Unit(100, " pts", signed=True)
 
 
-def signed(value: float | None) -> str:
-    return ("+" if value and value > 0 else "") + number(value)
+@dataclass(frozen=True)
+class Terms:
+    """How one kind of model's outcomes are named and written."""
+
+    outcome: str
+    level: Unit  # a prediction or an outcome
+    gap: Unit  # the difference between the two
+    tick: scales.Label
+
+    def compare(self, row: Record) -> str:
+        both = f"{self.level(row['mean_outcome'])}, predicted {self.level(row['mean_prediction'])}"
+        return f"{self.outcome} {both}\n{counted(row['n'], 'row')}"
 
 
-def points(gap: float | None) -> str:
-    """A difference between two rates, in percentage points."""
-    return "–" if gap is None else f"{signed(round(gap * 100, 9))} pts"
+TERMS: dict[Kind, Terms] = {
+    "probability": Terms("Observed", percent, points, scales.percentage),
+    "numeric": Terms("Actual", amount, signed, scales.plain),
+}
+
+
+def fitted(show: Format, record: Record, name: str) -> Format:
+    """A figure with an interval gets the decimals that the interval's width deserves."""
+    low, high = record.get(f"{name}_low"), record.get(f"{name}_high")
+    if not isinstance(show, Unit) or show.decimals is not None or low is None or high is None:
+        return show
+    width = round((high - low) * show.factor, 12)
+    return replace(show, decimals=max(-math.floor(math.log10(width / 4)), 0)) if width > 0 else show
+
+
+def estimate(record: Record, name: str, show: Format = amount) -> Cell:
+    """A figure over its interval, if it has one."""
+    show, low, high = fitted(show, record, name), record.get(f"{name}_low"), record.get(f"{name}_high")
+    interval = "" if low is None or high is None else f"{show(low)} to {show(high)}"
+    return Cell(show(record[name]), interval, None if record[name] is None else float(f"{record[name]:.7g}"))
+
+
+def figure(title: str, name: str, show: Format = amount, style: str = "") -> Column:
+    return Column(title, lambda row: estimate(row, name, show), style)
 
 
 def p_value(p: float | None) -> str:
     return "–" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def whole(count: float | None) -> str:
-    return "–" if count is None else f"{count:,.0f}"
-
-
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
-def interval(record: Record, name: str, show: Format) -> str:
-    """Empty when the figure has none."""
-    low, high = record.get(f"{name}_low"), record.get(f"{name}_high")
-    return "" if low is None or high is None else f"{show(low)} to {show(high)}"
+def listed(things: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(things[:-1]), things[-1])))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def day(when: date) -> str:
@@ -59,9 +106,12 @@ def span(first: date, last: date) -> str:
 
 
 def prose(sentence: str) -> str:
-    """One of the monitor's sentences, with its dates written like the page's."""
-    return _ISO_DAY.sub(lambda found: day(date.fromisoformat(found[0])), sentence)
+    """One of the monitor's sentences, with its dates and the names of settings written for the page."""
+    return _ISO_DAY.sub(_written_out, SETTING.sub(r"“\1”", sentence))
 
 
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+def _written_out(found: re.Match[str]) -> str:
+    try:
+        return day(date.fromisoformat(found[0]))
+    except ValueError:  # a user's label that only looks like a date
+        return found[0]

@@ -1,13 +1,16 @@
 """One model's report for one night."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from calibrant.monitor.assessment import Assessment
+from calibrant.monitor.summary import ALL_ROWS
 from calibrant.reports import about, bands, data, decision, formats, over_time, segments, verdict
 from calibrant.reports.index import note_verdict
-from calibrant.reports.page import Figure, Page, Section
+from calibrant.reports.page import Page, Section, Table
 from calibrant.reports.render import write_page
-from calibrant.reports.review import RECENT, Review
+from calibrant.reports.review import RECENT, REFERENCE, Review
 
 
 def write_report(assessment: Assessment, reports_folder: Path) -> Path:
@@ -20,37 +23,45 @@ def write_report(assessment: Assessment, reports_folder: Path) -> Path:
 
 def describe(assessment: Assessment) -> Page:
     history, reference = assessment.history, assessment.drift.reference
-    figures_title, figures, sections = (
-        _findings(Review(assessment)) if len(history.mature_days) else ("", (), [])
+    overall = replace(
+        history, summary=history.summary.map(lambda table: table.filter(ALL_ROWS).collect().lazy())
     )
+    review = Review(assessment, overall) if len(history.mature_days) else None
     facts = about.settings(history, formats.span(*reference) if reference else "Not settled yet")
-    sections += [
-        data.section(assessment),
-        data.incidents(assessment),
-        about.section(history.model.kind, facts, nightly=True),
-    ]
     return Page(
         history.name,
         f"As of {formats.day(history.as_of)}",
         history.model.description,
         *verdict.status(assessment),
         verdict.answers(assessment),
-        figures_title,
-        figures,
-        tuple(sections),
+        _figures_title(review) if review else "",
+        tuple(verdict.figures(review)) if review else (),
+        (
+            *(_findings(review) if review else ()),
+            data.section(assessment, overall),
+            data.incidents(assessment),
+            about.section(history.model.kind, facts, _appendix(review) if review else (), nightly=True),
+        ),
     )
 
 
-def _findings(review: Review) -> tuple[str, tuple[Figure, ...], list[Section]]:
-    model = review.model
-    sections = [over_time.section(review), bands.section(review)]
-    if model.segments:
-        sections.append(segments.section(review))
-    sections.append(decision.section(review.assessment.decision, model.costs, model.kind == "numeric"))
-    figures = verdict.figures(review)
+def _figures_title(review: Review) -> str:
     title = (
         f"On {formats.counted(review.eras[RECENT]['n'], 'prediction')} made {formats.span(*review.recent)}."
     )
-    if any(figure.trend for figure in figures):
-        title += f" The small charts run by {review.periods.name} from {formats.day(review.periods.first)}."
-    return title, figures, sections
+    trend = f" The lines show each {review.periods.name} since {formats.day(review.periods.first)}."
+    return title + trend * (review.series["n"].count() > 3)
+
+
+def _findings(review: Review) -> Iterator[Section]:
+    yield over_time.section(review)
+    yield bands.section(review)
+    if review.model.segments:
+        yield segments.section(review)
+    yield decision.section(review.assessment.decision, review.model.costs, review.model.kind == "numeric")
+
+
+def _appendix(review: Review) -> tuple[Table, ...]:
+    names = {RECENT: formats.span(*review.recent), REFERENCE: "Reference period"}
+    eras = {name: review.eras[era] for era, name in names.items() if era in review.eras}
+    return about.every_metric(review.model.kind, eras), about.by_period(review)

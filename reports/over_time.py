@@ -5,67 +5,63 @@ from functools import partial
 
 import polars as pl
 
-from calibrant.monitor.drift import normal_range
+from calibrant.monitor.incident import slice_name
 from calibrant.monitor.summary import ALL_ROWS
-from calibrant.monitor.text import number
 from calibrant.reports import formats, scales
-from calibrant.reports.about import every_metric
 from calibrant.reports.charts import Chart, Mark, Region, chart
-from calibrant.reports.formats import Format, capital, whole
-from calibrant.reports.page import Block, Column, Group, Record, Section, Text, table
+from calibrant.reports.formats import TERMS, Format, capital, estimate, whole
+from calibrant.reports.page import Block, Group, Record, Section, Text
 from calibrant.reports.periods import Periods
-from calibrant.reports.review import MOST_PERIODS, RECENT, REFERENCE, Review, shares
-from calibrant.reports.terms import TERMS, against_prediction, figure
+from calibrant.reports.review import REFERENCE, Review, shares
 
-FEW_POINTS = 40
+FEW_POINTS = 30
 INTERVAL, NORMAL = "95% interval", "Normal range"
+
+_LOWER = "Lower is better."
+# Each small chart's title, note and unit.
+_SMALL: dict[str, dict[str, tuple[str, str, formats.Unit]]] = {
+    "probability": {
+        "bias": ("Bias, in percentage points", "Below zero, predictions were too low.", formats.points),
+        "ece": ("Calibration error (ECE), in percentage points", _LOWER, formats.Unit(100, " pts")),
+        "brier": ("Brier score", f"The average squared error. {_LOWER}", formats.amount),
+        "rmse": ("RMSE", f"The square root of the Brier score. {_LOWER}", formats.amount),
+    },
+    "numeric": {
+        "bias": ("Bias", "Predicted minus actual. Below zero, predictions were too low.", formats.signed),
+        "rmse": ("RMSE", f"A typical error, with large ones counting most. {_LOWER}", formats.amount),
+    },
+}
 
 
 def section(review: Review) -> Section:
-    periods, model = review.periods, review.model
-    subject = f"Rate of {model.event_name}" if model.kind == "probability" else "Average amount"
-    note = "While nothing changes, the observed rate stays in the normal range about 99 times in 100."
-    main = outcomes_chart(
-        f"{subject}, by {periods.name} of prediction",
-        periods.spread(review.series),
-        periods,
-        review,
-        review.regions(),
-        note if review.has_normal_rate else "",
-    )
-    small = (*_metric_charts(review), *(() if review.has_normal_rate else _counted_charts(review)))
-    eras = {formats.span(*review.recent): review.eras[RECENT]}
-    eras |= {"Reference period": review.eras[REFERENCE]} if review.reference else {}
-    details = Group((every_metric(model.kind, eras), _table(review)), "All the figures")
-    return Section(
-        "Over time",
-        "Did outcomes match the predictions?",
-        [main, *provisional(review), Group(small), details],
-    )
+    small = [_metric_chart(review, name, *words) for name, words in _SMALL[review.model.kind].items()]
+    small += () if review.has_normal_rate else _counted_charts(review)
+    blocks = [*_main_charts(review), *_provisional(review), Group(tuple(small))]
+    return Section("Over time", "Did outcomes match the predictions?", blocks)
 
 
 def time_chart(
     title: str,
-    rows: pl.DataFrame,
+    note: str,
     periods: Periods,
+    rows: pl.DataFrame,
     marks: Sequence[Mark],
     tip: Callable[[Record], str],
     tick: scales.Label = scales.plain,
-    *,
     include: Sequence[float] = (),
-    note: str = "",
     regions: Sequence[Region] = (),
 ) -> Chart:
     """`rows` are spread over the periods, and hold `n` where there is data. The axis will `include` values."""
-    tips = [(row["x"], f"{row['label']}\n{tip(row)}") for row in rows.drop_nulls("n").iter_rows(named=True)]
-    y = lambda values: scales.linear([*values, *include], tick)  # noqa: E731
+    tips = [(row["x"], f"{row['label']}\n{tip(row)}") for row in rows.iter_rows(named=True) if row["n"]]
+    y = partial(scales.linear, label=tick, include=include)
     return chart(title, marks, periods.scale, y, note=note, regions=regions, tips=tips)
 
 
-def line(rows: pl.DataFrame, name: str, label: str, style: str = "observed") -> list[Mark]:
+def line(rows: pl.DataFrame, name: str, label: str = "", style: str = "observed") -> list[Mark]:
     """With a dot at each period, where there are few."""
-    dots = [Mark("dots", f"{style} small", rows["x"], rows[name])] * (rows[name].count() <= FEW_POINTS)
-    return [Mark("line", style, rows["x"], rows[name], label=label), *dots]
+    x, y = rows["x"].to_list(), rows[name].to_list()
+    dots = [Mark("dots", f"{style} small", x, y)] if rows[name].count() <= FEW_POINTS else []
+    return [Mark("line", style, x, y, label=label), *dots]
 
 
 def band(rows: pl.DataFrame, name: str, label: str, periods: Periods) -> Mark:
@@ -73,57 +69,59 @@ def band(rows: pl.DataFrame, name: str, label: str, periods: Periods) -> Mark:
 
 
 def outcomes_chart(
-    title: str, rows: pl.DataFrame, periods: Periods, review: Review, regions: list[Region], note: str = ""
+    review: Review, periods: Periods, rows: pl.DataFrame, *of_slice: str | None, name: str = ""
 ) -> Chart:
-    terms = TERMS[review.model.kind]
-    around = ("normal", NORMAL) if review.has_normal_rate else ("mean_outcome", INTERVAL)
+    model, terms = review.model, TERMS[review.model.kind]
+    subject = f"rate of {model.event_name}" if model.kind == "probability" else "average amount"
+    title = capital(f"{name and f'{name}: '}{subject}, by {periods.name}")
     marks = [
-        band(rows, *around, periods),
-        Mark("line", "expected", rows["x"], rows["mean_prediction"], label="Predicted"),
+        band(rows, *(("normal", NORMAL) if review.has_normal_rate else ("mean_outcome", INTERVAL)), periods),
+        *line(rows, "mean_prediction", "Predicted", "expected")[: 1 + (rows["n"].count() < 4)],
         *line(rows, "mean_outcome", terms.outcome),
     ]
-    tip = partial(against_prediction, terms=terms)
-    return time_chart(title, rows, periods, marks, tip, terms.tick, note=note, regions=regions)
+    return time_chart(
+        title, "", periods, rows, marks, terms.compare, terms.tick, (), review.regions(*of_slice)
+    )
 
 
-def _metric_charts(review: Review) -> list[Chart]:
-    draw = partial(_metric_chart, review)
-    bias = "Predicted minus {}. Below zero, predictions were too low."
-    if review.model.kind == "numeric":
-        rmse = "The size of a typical error, with large ones counting most."
-        return [draw("bias", "Bias", bias.format("actual"), formats.signed), draw("rmse", "RMSE", rmse)]
-    in_points = lambda value: scales.plain(value * 100)  # noqa: E731
-    ece = "The average gap in a band of scores. Lower is better."
-    return [
-        draw("bias", "Bias, in percentage points", bias.format("observed"), formats.points, in_points),
-        draw("ece", "Calibration error (ECE), in percentage points", ece, formats.points, in_points),
-        draw("brier", "Brier score", "The mean squared error. Lower is better."),
-        draw("rmse", "RMSE", "The square root of the Brier score. Lower is better."),
+def _main_charts(review: Review) -> list[Block]:
+    """A fault in one slice barely shows in all rows, so that slice is drawn as well."""
+    periods, lead = review.periods, "Each outcome is counted on the day of its prediction."
+    if review.has_normal_rate:
+        lead += " While nothing changes, the observed rate stays in the normal range 99 times in 100."
+    blocks = [Text(lead), outcomes_chart(review, periods, review.series, name="all rows")]
+    faults = [
+        i for i in review.assessment.open_incidents if i.kind in ("drift", "miscalibration") and i.segment
     ]
+    if not faults:
+        return blocks
+    key = faults[0].segment, faults[0].value
+    summary = review.slices.filter(pl.col("segment").eq(key[0]) & pl.col("value").eq_missing(key[1]))
+    rows = periods.spread(review.by_period(summary, periods))
+    return [*blocks, outcomes_chart(review, periods, rows, *key, name=f"for {slice_name(*key)}")]
 
 
-def _metric_chart(
-    review: Review, name: str, title: str, note: str, show: Format = number, tick: scales.Label = scales.plain
-) -> Chart:
-    periods, rows = review.periods, review.periods.spread(review.series)
+def _metric_chart(review: Review, name: str, title: str, note: str, unit: formats.Unit) -> Chart:
+    periods, rows = review.periods, review.series
     if name == "ece":
-        marks = [
-            Mark("line", "guide", rows["x"], rows["ece_noise"], label="A perfect model, by chance alone")
-        ]
+        marks = line(rows, "ece_noise", "A perfect model, by chance alone", "guide")[:1]
     else:
-        level = review.eras.get(REFERENCE, {}).get(name)
-        ends = periods.scale.low, periods.scale.high
+        ends, level = (periods.scale.low, periods.scale.high), review.eras.get(REFERENCE, {}).get(name)
         marks = [
             band(rows, name, INTERVAL, periods),
             Mark("line", "guide", ends, [level] * 2, label="Reference level"),
         ]
-
-    def tip(row: Record) -> str:
-        return f"{show(row[name])}\n{formats.interval(row, name, show)}".strip()
-
-    marks += line(rows, name, "")
+    marks += line(rows, name, f"Each {periods.name}")
     include = [0] if name in ("bias", "ece") else []
-    return time_chart(title, rows, periods, marks, tip, tick, include=include, note=note)
+    tip = partial(_figure_tip, name=name, show=unit)
+    return time_chart(
+        title, note, periods, rows, marks, tip, lambda at: scales.plain(at * unit.factor), include
+    )
+
+
+def _figure_tip(row: Record, name: str, show: Format) -> str:
+    cell = estimate(row, name, show)
+    return f"{cell.text} ({cell.detail})" if cell.detail else cell.text
 
 
 def _counted_charts(review: Review) -> list[Chart]:
@@ -131,19 +129,10 @@ def _counted_charts(review: Review) -> list[Chart]:
     drift, periods, charts = review.assessment.drift, review.periods, []
     for measure, things in drift.measures if len(drift.daily) else ():
         rows = periods.spread(shares(drift.daily.filter(ALL_ROWS, measure=measure), periods))
-        marks = [band(rows, "normal", NORMAL, periods), *line(rows, "share", "")]
-        title, note = f"{capital(things)}, as a share of rows", "The drift alarm watches this."
+        marks = [band(rows, "normal", NORMAL, periods), *line(rows, "share")]
+        words = f"{capital(things)}, as a share of rows", "The drift alarm watches this."
         charts.append(
-            time_chart(
-                title,
-                rows,
-                periods,
-                marks,
-                _count_tip,
-                scales.percentage,
-                note=note,
-                regions=review.regions(),
-            )
+            time_chart(*words, periods, rows, marks, _count_tip, scales.percentage, (), review.regions())
         )
     return charts
 
@@ -152,40 +141,18 @@ def _count_tip(row: Record) -> str:
     return f"{whole(row['observed'])} in {whole(row['n'])} rows\nNormal: {whole(row['low'])} to {whole(row['high'])}"
 
 
-def provisional(review: Review) -> list[Block]:
+def _provisional(review: Review) -> list[Block]:
     drift = review.assessment.drift
-    young = drift.young.filter(ALL_ROWS).sort("day")
+    young, reading = drift.young.filter(ALL_ROWS).sort("day"), formats.prose(drift.early or "")
     if young.is_empty():
-        return []
-    periods = Periods.over(young["day"], MOST_PERIODS // 4)
-    rows = periods.spread(normal_range(young, periods.of_day))
+        return [Text(reading)] if reading else []
+    periods = Periods.over(young["day"], FEW_POINTS)
+    rows = periods.spread(shares(young, periods))
     marks = [
-        Mark("band", "normal", rows["x"], rows["low"], rows["high"], NORMAL, periods.length),
-        Mark("line", "expected", rows["x"], rows["expected"], label="Due by now"),
-        *line(rows, "observed", "Seen so far", "provisional"),
+        band(rows, "normal", NORMAL, periods),
+        *line(rows, "due", "Due by now", "expected")[:1],
+        *line(rows, "share", "Seen so far", "provisional"),
     ]
-    title = f"Provisional: {review.model.event_name} so far, by {periods.name} of prediction"
-    note = "These outcomes are not all due. Later days have had less time, so both lines fall away."
-    drawn = time_chart(title, rows, periods, marks, _count_tip, include=[0], note=note)
-    return [drawn, *([Text(formats.prose(drift.early))] if drift.early else [])]
-
-
-def _table(review: Review) -> Block:
-    terms = TERMS[review.model.kind]
-    own = {"brier": "Brier score", "ece": "ECE", "auc": "AUC", "mae": "MAE", "rmse": "RMSE"}
-    columns = [
-        Column(capital(review.periods.name), lambda row: row["label"], "text"),
-        figure("Rows", "n", whole),
-        figure("Predicted", "mean_prediction", terms.amount),
-        Column(terms.outcome, lambda row: terms.amount(row["mean_outcome"])),
-        Column("Bias", lambda row: terms.gap(row["bias"])),
-        *(
-            Column(title, lambda row, name=name: number(row[name]))
-            for name, title in own.items()
-            if name in review.series
-        ),
-    ]
-    rows = review.periods.spread(review.series).drop_nulls("n")
-    return table(
-        f"Figures by {review.periods.name}", rows.drop("start", "end", "x", "z", "segment", "value"), columns
-    )
+    title = f"Days that are not yet mature: rate of {review.model.event_name} so far, by {periods.name}"
+    note = f"{reading} Later days have had less time, so both lines fall away."
+    return [time_chart(title, note, periods, rows, marks, _count_tip, scales.percentage, [0])]

@@ -26,7 +26,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
-    """`style` is "text" for words, and has "minor" for a column that a phone does without."""
+    """`style` is "text" for sentences, "words" for a few that do not wrap, or "minor" if a phone does without."""
 
     title: str
     show: Callable[[Record], str | Cell]
@@ -59,14 +59,12 @@ class Table:
 
 
 @dataclass(frozen=True)
-class HeatTable:
-    """A table that sorts and filters, with the heat map as its second column."""
+class Slices(Table):
+    """A table that sorts and filters. With a `heat_title`, the heat map is its second column."""
 
-    macro: ClassVar[str] = "heat_table"
-    table: Table
-    heat_title: str
-    ticks: tuple[Placed, ...]
-    legend: tuple[tuple[str, str], ...]
+    macro: ClassVar[str] = "slices"
+    heat_title: str = ""
+    ticks: tuple[Placed, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ class Group:
     title: str = ""
 
 
-Block = Chart | Table | HeatTable | Text | Definitions | Group
+Block = Chart | Table | Text | Definitions | Group
 
 
 @dataclass(frozen=True)

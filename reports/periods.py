@@ -7,59 +7,76 @@ from typing import Self
 
 import polars as pl
 
-from calibrant.reports import scales
+from calibrant.reports import formats, scales
 
-# Name, step, length in days, and how one is labelled.
+MOST_PERIODS = 100
+MOST_EMPTY = 2.5  # a seasonal model's axis may span this many times the periods that have data
+
+# Name, length in days, and the calendar's step. Those without one are counted back from the last day,
+# because a last week of one day would be both the noisiest point and the one most looked at.
 _GRAINS = (
-    ("day", "1d", 1, "%a %-d %b %Y"),
-    ("week", "1w", 7, "Week of %-d %b %Y"),
-    ("fortnight", "2w", 14, "Fortnight from %-d %b %Y"),
-    ("month", "1mo", 30.4, "%b %Y"),
-    ("quarter", "1q", 91.3, "Q%q %Y"),
-    ("year", "1y", 365.2, "%Y"),
-    ("decade", "10y", 3652, "%Ys"),
-    ("century", "100y", 36524, "Century from %Y"),
+    ("day", 1, ""),
+    ("week", 7, ""),
+    ("fortnight", 14, ""),
+    ("month", 30, "1mo"),
+    ("quarter", 91, "1q"),
+    ("year", 365, "1y"),
+    ("five years", 1826, "5y"),
+    ("century", 36524, "100y"),
 )
 
 
 @dataclass(frozen=True)
 class Periods:
     name: str
+    length: int
     step: str
-    length: float
-    label: str
     first: date
     last: date
 
     @classmethod
-    def over(cls, days: pl.Series, most: int) -> Self:
+    def over(cls, days: pl.Series, most: int = MOST_PERIODS) -> Self:
         """Periods are no shorter than the usual gap between days, so monthly batches are drawn by month."""
-        first, last = days[0], days[-1]
-        gap = days.diff().dt.total_days().to_frame().median().item() or 1
-        shortest = max(((last - first).days + 1) / most, gap * 0.9)
-        return cls(*next((grain for grain in _GRAINS if grain[2] >= shortest), _GRAINS[-1]), first, last)
+        gap = days.cast(pl.Int32).diff().to_frame().median().item() or 1
+        shortest = max(((days[-1] - days[0]).days + 1) / (most * MOST_EMPTY), gap * 0.9)
+        for name, length, step in _GRAINS:
+            periods = cls(name, length, step, days[0], days[-1])
+            if length >= shortest and days.to_frame("day").select(periods.of_day).n_unique() <= most:
+                break
+        return periods
 
     @property
     def of_day(self) -> pl.Expr:
-        return pl.col("day").dt.truncate(self.step)
+        """The period's first day. Days left over at the start join the first whole period."""
+        if self.step:
+            return pl.col("day").dt.truncate(self.step).clip(self.first)
+        earliest = max(((self.last - self.first).days + 1) // self.length - 1, 0)
+        back = (self.last - pl.col("day")).dt.total_days() // self.length
+        return (
+            pl.when(back >= earliest)
+            .then(self.first)
+            .otherwise(self.last - pl.duration(days=(back + 1) * self.length - 1))
+        )
 
-    @property
+    @cached_property
     def scale(self) -> scales.Scale:
         return scales.calendar(self.first, self.last)
 
     @cached_property
     def calendar(self) -> pl.DataFrame:
         """Every `period` with its `label`, and its `start`, middle `x` and `end` on the scale."""
-        first = pl.Series([self.first]).dt.truncate(self.step)[0]
-        period, origin = pl.col("period"), date(1970, 1, 1).toordinal()
-        start, end = (
-            (edge.cast(pl.Int32) + origin).clip(self.first.toordinal(), self.last.toordinal() + 1)
-            for edge in (period, period.dt.offset_by(self.step))
+        firsts = (
+            pl.select(day=pl.date_range(self.first, self.last))
+            .select(self.of_day.unique().sort())
+            .to_series()
         )
-        periods = pl.select(period=pl.date_range(first, self.last, self.step))
-        return periods.with_columns(
-            label=period.dt.strftime(self.label), start=start, end=end, x=(start + end) / 2
-        )
+        starts = [first.toordinal() for first in firsts]
+        ends = [*starts[1:], self.last.toordinal() + 1]
+        labels = [
+            formats.span(first, date.fromordinal(end - 1)) for first, end in zip(firsts, ends, strict=True)
+        ]
+        periods = pl.DataFrame({"period": firsts, "label": labels, "start": starts, "end": ends})
+        return periods.with_columns(x=(pl.col("start") + pl.col("end")) / 2)
 
     def spread(self, table: pl.DataFrame) -> pl.DataFrame:
         """A row for every period. One with no data is null, which breaks a line there."""

@@ -1,6 +1,7 @@
 """The tables that several parts of a nightly report share, each asked of the monitor once."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
 
@@ -10,27 +11,30 @@ from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Model
 from calibrant.monitor.decisions.window import choose_window
 from calibrant.monitor.drift import normal_range
-from calibrant.monitor.metrics import MetricSettings, band_edges, metrics
-from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
+from calibrant.monitor.history import History
+from calibrant.monitor.metrics import GROUP, MetricSettings, band_edges, metrics
+from calibrant.monitor.metrics.pool import band_of
+from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary, pooled_moments
 from calibrant.reports.charts import Region
 from calibrant.reports.page import Record
 from calibrant.reports.periods import Periods
 
-MOST_PERIODS = 100
+MOST_HEAT_CELLS = 27
 RECENT, REFERENCE = "recent", "reference"
 
-_MEANS = ("mean_prediction", "mean_outcome", "bias")
+MEANS = ("mean_prediction", "mean_outcome", "bias", "z")
 _OVER_TIME = {
-    "probability": (*_MEANS, "events", "observed_over_expected", "rmse", "brier", "ece", "ece_noise", "auc"),
-    "numeric": (*_MEANS, "mae", "rmse"),
+    "probability": (*MEANS, "events", "observed_over_expected", "rmse", "brier", "ece", "ece_noise", "auc"),
+    "numeric": (*MEANS, "mae", "rmse"),
 }
 
 
 @dataclass(frozen=True)
 class Review:
-    """Only for a model that has mature days."""
+    """Only for a model that has mature days. `overall` is its history for all rows, held in memory."""
 
     assessment: Assessment
+    overall: History
 
     @property
     def model(self) -> Model:
@@ -63,7 +67,21 @@ class Review:
 
     @cached_property
     def all_rows(self) -> Summary:
-        return self.assessment.history.mature().filter(ALL_ROWS).map(lambda table: table.collect().lazy())
+        return self.overall.mature()
+
+    @cached_property
+    def slices(self) -> Summary:
+        """The store is read once, into cells that span no edge of a band, a period or an era."""
+        mature = self.assessment.history.mature().filter(~ALL_ROWS)
+        days = self.assessment.history.mature_days.to_frame()
+        first = pl.col("day").min().over(self.periods.of_day, self.slice_periods.of_day, self.era)
+        day = pl.col("day").replace_strict(days["day"], days.select(first).to_series(), default=None)
+        lower = pl.lit(pl.Series([-math.inf, *self.edges])).gather(band_of(self.edges))
+        keys = ["day", *SLICE, "bin", "outcome" if mature.kind == "probability" else "known"]
+        sums = {name: pl.sum(name) for name in mature.bins.collect_schema() if name not in keys}
+        sums |= pooled_moments() if mature.kind == "numeric" else {}
+        bins = mature.bins.with_columns(day=day, bin=lower).group_by(keys).agg(**sums)
+        return replace(mature, bins=bins.collect().lazy())
 
     @cached_property
     def edges(self) -> tuple[float, ...]:
@@ -78,23 +96,26 @@ class Review:
 
     @cached_property
     def periods(self) -> Periods:
-        return Periods.over(self.assessment.history.mature_days, MOST_PERIODS)
+        return Periods.over(self.assessment.history.mature_days)
+
+    @cached_property
+    def slice_periods(self) -> Periods:
+        return Periods.over(self.assessment.history.mature_days, MOST_HEAT_CELLS)
 
     @cached_property
     def series(self) -> pl.DataFrame:
-        return self.by_period(self.all_rows, self.periods, _OVER_TIME[self.model.kind])
+        """The figures of all rows, for every period."""
+        return self.periods.spread(self.by_period(self.all_rows, self.periods, _OVER_TIME[self.model.kind]))
 
-    def by_period(self, summary: Summary, periods: Periods, only: tuple[str, ...] = _MEANS) -> pl.DataFrame:
+    def by_period(self, summary: Summary, periods: Periods, only: tuple[str, ...] = MEANS) -> pl.DataFrame:
         """Metrics, with the normal range of the drift check's main measure where there is one."""
-        table = metrics(summary, periods.of_day, only=only, settings=MetricSettings.of(self.model))
-        daily = self.assessment.drift.daily.join(
-            table.select(SLICE).unique(), SLICE, "semi", nulls_equal=True
+        drift, predicted = self.assessment.drift, pl.col("mean_prediction")
+        table = metrics(summary, periods.of_day, only=only).with_columns(
+            mean_outcome_low=predicted - pl.col("bias_high"), mean_outcome_high=predicted - pl.col("bias_low")
         )
-        main = daily.filter(pl.col("measure") == self.assessment.drift.measures[0][0])
-        ranges = shares(main, periods).select("period", *SLICE, "normal_low", "normal_high", "z")
-        return with_outcome_interval(table).join(
-            ranges, ["period", *SLICE], "left", nulls_equal=True, maintain_order="left"
-        )
+        daily = drift.daily.filter(measure=drift.measures[0][0]).join(table, SLICE, "semi", nulls_equal=True)
+        ranges = shares(daily, periods).select(*GROUP, "normal_low", "normal_high", normal_z="z")
+        return table.join(ranges, GROUP, "left", nulls_equal=True)
 
     @property
     def has_normal_rate(self) -> bool:
@@ -102,16 +123,18 @@ class Review:
         is_plain = self.model.kind == "probability" and not self.model.predictions.weight
         return is_plain and not self.assessment.drift.daily.is_empty()
 
-    def regions(self, only: tuple[str | None, str | None] | None = None) -> list[Region]:
-        """The reference period, and the drifts of any slice or `only` those that bear on one."""
-        drift, last = self.assessment.drift, self.assessment.history.mature_days[-1]
-        spans = [("reference", "Reference period", *drift.reference)] if drift.reference else []
-        spans += [
-            ("incident", "Drift incident", found.started or found.opened, found.closed or last)
-            for found in drift.incidents
-            if found.kind == "drift"
-            and (only is None or (found.segment, found.value) in (only, (None, None)))
+    def regions(self, *of_slice: str | None) -> list[Region]:
+        """The reference period and the drifts: any at all, or those that bear on a segment and value."""
+        drift, last = self.assessment.drift, self.periods.last
+        drifts = [found for found in self.assessment.incidents if found.kind == "drift"]
+        drifts = [
+            found
+            for found in drifts
+            if not of_slice or (found.segment, found.value) in (of_slice, (None, None))
         ]
+        name = "Drift in a slice" if not of_slice and all(found.segment for found in drifts) else "Drift"
+        spans = [("reference", "Reference period", *drift.reference)] if drift.reference else []
+        spans += [("incident", name, found.started or found.opened, found.closed or last) for found in drifts]
         return [
             Region(style, name, first.toordinal(), end.toordinal() + 1) for style, name, first, end in spans
         ]
@@ -119,14 +142,6 @@ class Review:
 
 def shares(daily: pl.DataFrame, periods: Periods) -> pl.DataFrame:
     """The drift check's counts and their normal range, as shares of the rows."""
-    counts = {"share": "observed", "normal_low": "low", "normal_high": "high"}
+    counts = {"share": "observed", "due": "expected", "normal_low": "low", "normal_high": "high"}
     ranges = normal_range(daily, periods.of_day)
     return ranges.with_columns(**{name: pl.col(count) / pl.col("n") for name, count in counts.items()})
-
-
-def with_outcome_interval(table: pl.DataFrame) -> pl.DataFrame:
-    """The bias's interval, moved to stand around the mean outcome."""
-    predicted = pl.col("mean_prediction")
-    return table.with_columns(
-        mean_outcome_low=predicted - pl.col("bias_high"), mean_outcome_high=predicted - pl.col("bias_low")
-    )

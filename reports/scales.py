@@ -7,7 +7,7 @@ from datetime import date
 
 Label = Callable[[float], str]
 
-MOST_TICKS = 7
+MOST_TICKS = 8
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,17 @@ class Scale:
     logarithmic: bool = False
 
     def place(self, value: float) -> float:
-        """Values beyond the axis, such as 0 on a logarithmic one, rest on its edge."""
-        value = min(max(value, self.low), self.high)
+        return self.steps([value], 0, 1000)[0] / 1000
+
+    def steps(self, values: Sequence[float], start: int, end: int) -> list[int]:
+        """Whole positions from `start` to `end`. Values beyond the axis, such as a logarithm's 0, rest on it."""
+        low, high = self.low, self.high
+        values = [low if value < low else high if value > high else value for value in values]
         if self.logarithmic:
-            return math.log(value / self.low) / math.log(self.high / self.low)
-        return (value - self.low) / (self.high - self.low)
+            values, low, high = [math.log(value) for value in values], math.log(low), math.log(high)
+        stretch = (end - start) / (high - low)
+        # The nudge keeps a value that lies half-way from flipping with the last digits of its sums.
+        return [round(start + (value - low) * stretch + 1e-5) for value in values]
 
 
 def plain(value: float) -> str:
@@ -37,9 +43,11 @@ def percentage(value: float) -> str:
     return plain(value * 100) + "%"
 
 
-def linear(values: Sequence[float], label: Label = plain, most: int = 5) -> Scale:
-    """Covers the values in about `most` round steps or fewer, and ends on a tick."""
-    low, high = min(values, default=0.0), max(values, default=0.0)
+def linear(
+    values: Sequence[float], label: Label = plain, most: int = 6, include: Sequence[float] = ()
+) -> Scale:
+    """Covers the values, and any to `include`, in about `most` round steps or fewer, and ends on a tick."""
+    low, high = min([*values, *include], default=0.0), max([*values, *include], default=0.0)
     if high - low <= 1e-12 * max(abs(low), abs(high), 1e-3):
         low, high = (min(low, 0.0), max(high, 0.0)) if abs(low) > 1e-12 else (0.0, 1.0)
     power = math.floor(math.log10((high - low) / most))
@@ -49,6 +57,12 @@ def linear(values: Sequence[float], label: Label = plain, most: int = 5) -> Scal
     # Parsing gives 0.3 where multiplying gives 0.30000000000000004.
     ticks = [float(f"{count * unit}e{power}") for count in steps]
     return Scale(ticks[0], ticks[-1], tuple((tick, label(tick)) for tick in ticks))
+
+
+def tight(values: Sequence[float]) -> Scale:
+    """With no ticks and no room to spare, for a chart the size of a word."""
+    low, high = min(values), max(values)
+    return linear(values) if math.isclose(low, high, abs_tol=1e-12) else Scale(low, high, ())
 
 
 def logarithmic(values: Sequence[float], label: Label = plain) -> Scale:

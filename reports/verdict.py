@@ -1,54 +1,67 @@
 """The first screen: the verdict in sentences, and the headline figures."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
+
+import polars as pl
 
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Kind
 from calibrant.monitor.incident import Incident, slice_name
-from calibrant.monitor.text import number
+from calibrant.monitor.summary import ALL_ROWS
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, chart
-from calibrant.reports.formats import Format, counted, day, prose
+from calibrant.reports.formats import SETTING, Format, counted, day, prose
 from calibrant.reports.over_time import band
 from calibrant.reports.page import Figure, Record, Tone
 from calibrant.reports.review import RECENT, REFERENCE, Review
 
 MOST_TOLD = 3
 
+_OPEN: dict[str, tuple[Tone, str, str]] = {
+    "data": ("bad", "Needs attention", "The data behind this model has a problem"),
+    "drift": ("bad", "Needs attention", "The model has drifted {where}, since\xa0about\xa0{since}"),
+    "miscalibration": ("bad", "Needs attention", "Predictions have been off from the start {where}"),
+    "early_warning": ("warn", "Early warning", "The first outcomes point to a drift {where}"),
+    "cutoff": ("warn", "Change advised", "A change would make better use of this model"),
+}
+
 # Each metric's name, its format, and the figure to set beside it.
 HEADLINE: dict[Kind, dict[str, tuple[str, Format, str]]] = {
     "probability": {
         "observed_over_expected": ("Observed ÷ predicted", formats.ratio, "1 is exactly right"),
-        "brier": ("Error (Brier score)", number, "Lower is better"),
-        "auc": ("Ranking power (AUC)", number, "0.5 is guessing, 1 is perfect"),
+        "brier": ("Error (Brier score)", formats.amount, "Lower is better"),
+        "auc": ("Ranking power (AUC)", formats.amount, "0.5 is guessing, 1 is perfect"),
     },
     "numeric": {
         "bias": ("Bias", formats.signed, "Predicted minus actual"),
-        "mae": ("Average miss (MAE)", number, "Lower is better"),
-        "rmse": ("Error (RMSE)", number, "Lower is better"),
+        "mae": ("Average miss (MAE)", formats.amount, "Lower is better"),
+        "rmse": ("Error (RMSE)", formats.amount, "Lower is better"),
     },
 }
 
 
 def status(assessment: Assessment) -> tuple[Tone, str, str]:
     """The tone, its word and the headline."""
-    if assessment.verdict.status == "waiting":
-        return "wait", "Not judged yet", "There is not yet enough data to say whether the model has drifted"
-    if assessment.verdict.status == "healthy":
+    if not assessment.open_incidents:
+        if _unjudged(assessment):
+            return "wait", "Not judged yet", "There is not enough data to say whether the model has drifted"
         return "good", "No alarm", "There is no sign that the model has drifted"
-    first, *others = assessment.open_incidents
-    where = _where([first, *(other for other in others if other.kind == first.kind)])
-    if first.kind == "drift":
-        since = f", since about {day(first.started or first.opened)}" * all(o.kind != "drift" for o in others)
-        return "bad", "Needs attention", f"The model has drifted {where}{since}"
-    headlines: dict[str, tuple[Tone, str, str]] = {
-        "data": ("bad", "Needs attention", "The data behind this model has a problem"),
-        "miscalibration": ("bad", "Needs attention", f"Predictions have been off from the start {where}"),
-        "early_warning": ("warn", "Early warning", f"The first outcomes point to a drift {where}"),
-        "cutoff": ("warn", "Change advised", "A change would lower the cost of this model’s mistakes"),
-    }
-    return headlines[first.kind]
+    kind = assessment.open_incidents[0].kind
+    alike = [incident for incident in assessment.open_incidents if incident.kind == kind]
+    since = day(min(incident.started or incident.opened for incident in alike))
+    tone, word, headline = _OPEN[kind]
+    return tone, word, headline.format(where=_where(alike), since=since)
+
+
+def _unjudged(assessment: Assessment) -> str | None:
+    """Why the silence of the drift alarm means nothing."""
+    is_blind = "too little data" in assessment.drift.slices.filter(ALL_ROWS)["status"]
+    return assessment.drift.waiting or (
+        "Even a large drift could go unseen in so few outcomes." if is_blind else None
+    )
 
 
 def _where(incidents: list[Incident]) -> str:
@@ -63,88 +76,96 @@ def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
     findings = [incident.message for incident in assessment.open_incidents if incident.kind != "cutoff"]
     if (untold := len(findings) - MOST_TOLD) > 0:
         findings[MOST_TOLD:] = [f"Incidents, below, has {untold:,} more."]
+    decision = assessment.decision
+    advice = _for_everyone(f"{decision.advice} {decision.capacity_advice or ''}") if decision.window else []
+    costs = [sentence for sentence in advice if "costs about" in sentence]
+    actions = [*(sentence for sentence in advice if sentence not in costs), *_chores(assessment)]
     found = {
         "Can it be trusted?": [" ".join(_trust(assessment))],
         "What was found": findings,
-        "What to do": list(_actions(assessment)),
-        "How current is this?": [" ".join(_currency(assessment))],
+        "What it costs": costs,
+        "What to do": [" ".join(actions) or "Nothing for now."],
+        "How current is this?": [" ".join(_recency(assessment))],
     }
     return tuple((question, tuple(map(prose, said))) for question, said in found.items() if said)
+
+
+def _for_everyone(text: str) -> list[str]:
+    """Sentences that name a `setting` are for whoever keeps the config, and are found further down."""
+    return [
+        part for part in re.split(r"(?<=\.) (?=[A-Z])", text.strip()) if part and not SETTING.search(part)
+    ]
 
 
 def _trust(assessment: Assessment) -> Iterator[str]:
     kinds = {incident.kind for incident in assessment.open_incidents}
     faults = [i for i in assessment.open_incidents if i.kind in ("drift", "miscalibration")]
+    unjudged = _unjudged(assessment)
     if "data" in kinds:
         yield "Not until the data is mended: the figures below may be incomplete or out of date."
-    if faults:
-        yield f"{'Nor' if 'data' in kinds else 'Not'} {_where(faults)}.".replace(
-            "across all rows", "as it stands"
+        yield from [f"The predictions are also off {_where(faults)}."] * bool(faults)
+    elif faults and all(fault.segment for fault in faults):
+        yield f"Not {_where(faults)}." + (
+            "" if unjudged else " No other slice has raised an alarm of its own."
         )
-        if all(fault.segment for fault in faults) and not assessment.drift.waiting:
-            yield "No other slice has raised an alarm of its own."
-    if assessment.drift.waiting:
-        yield assessment.drift.waiting
-    elif not faults and "data" not in kinds:
+    elif faults:
+        yield "Not as it stands: the fault shows across all rows."
+    elif unjudged:
+        yield "Nobody can say yet."
+    else:
         yield (
             "Up to the last mature day, yes:" if "early_warning" in kinds else "Yes, as far as outcomes show:"
         )
-        yield "nothing has moved beyond the usual noise since the reference period."
-        if blind := (assessment.drift.slices["status"].is_in(["too little data", "learning"])).sum():
-            yield f"There is too little data to judge {counted(int(blind), 'slice')}."
+        yield "they are in line with the reference period."
+    if unjudged:
+        yield unjudged
+    elif blind := len(
+        assessment.drift.slices.filter(pl.col("status").is_in(["too little data", "learning"]))
+    ):
+        yield f"There is too little data to judge {counted(blind, 'slice')}."
 
 
-def _actions(assessment: Assessment) -> Iterator[str]:
-    decision, kinds = assessment.decision, {incident.kind for incident in assessment.open_incidents}
+def _chores(assessment: Assessment) -> Iterator[str]:
+    kinds = {incident.kind for incident in assessment.open_incidents}
     if "data" in kinds:
-        yield "Ask the owner of the data to check the feed."
-    elif kinds & {"drift", "early_warning"}:
+        yield "Ask the owner of the data to mend it."
+    if kinds & {"drift", "early_warning"}:
         yield "Ask the model’s owner what changed."
+    if (recalibration := assessment.decision.recalibration) and recalibration.recommended:
+        yield "Correcting the scores would make them more accurate: see Decision, below."
     elif "miscalibration" in kinds:
-        yield "Ask the model’s owner to correct it."
-    yield decision.advice
-    if decision.capacity_advice:
-        yield decision.capacity_advice
-    if decision.recalibration and decision.recalibration.recommended:
-        yield "A correction of the scores would make them more accurate: see Decision, below."
+        yield "Have the predictions corrected where they are off."
 
 
-def _currency(assessment: Assessment) -> Iterator[str]:
-    history = assessment.history
-    horizon = history.model.horizon_days
+def _recency(assessment: Assessment) -> Iterator[str]:
+    history, horizon = assessment.history, assessment.history.model.horizon_days
     if horizon:
         yield f"An outcome takes {counted(horizon, 'day')} to fall due."
     if len(history.mature_days):
         yield f"The figures cover predictions made up to {day(history.mature_days[-1])}."
     elif len(young := history.days.filter(status="young")):
-        yield f"The first are due on {day(young['day'][0] + timedelta(horizon))}, and until then there are no figures."
+        yield f"The next are due on {day(young['day'][0] + timedelta(horizon))}; until then there are no figures."
     else:
         yield "No day has usable outcomes, so there are no figures."
-    if assessment.drift.early:
-        yield assessment.drift.early
+    yield from _for_everyone(assessment.drift.early or "")
 
 
-def figures(review: Review) -> tuple[Figure, ...]:
-    rows, shown = review.periods.spread(review.series), []
+def figures(review: Review) -> Iterator[Figure]:
+    rows, periods, eras = review.series, review.periods, review.eras
     for name in HEADLINE[review.model.kind]:
-        marks = [band(rows, name, "", review.periods), Mark("line", "observed", rows["x"], rows[name])]
-        trend = chart("", marks, review.periods.scale, scales.linear).paths if rows[name].count() > 2 else ()
-        shown.append(figure(review.model.kind, name, review.eras[RECENT], review.eras.get(REFERENCE), trend))
-    return tuple(shown)
+        marks = [band(rows, name, "", periods), Mark("line", "observed", rows["x"], rows[name])]
+        trend = chart("", marks, periods.scale, scales.tight).paths if rows[name].count() > 3 else ()
+        shown = figure(review.model.kind, name, eras[RECENT], ("Reference period", eras.get(REFERENCE)))
+        yield replace(shown, trend=trend)
 
 
-def figure(
-    kind: Kind, name: str, now: Record, then: Record | None, trend: tuple[tuple[str, str], ...] = ()
-) -> Figure:
-    title, show, guide = HEADLINE[kind][name]
-    interval = formats.interval(now, name, show)
-    lines = [
-        f"95% interval {interval}"
-        if interval
-        else f"No {'figure' if now[name] is None else 'interval'}: {now[f'{name}_reason'] or now['interval_reason']}"
-    ]
-    if then:
-        lines.append(f"Reference period {show(then[name])}")
+def figure(kind: Kind, name: str, now: Record, beside: tuple[str, Record | None]) -> Figure:
+    title, unit, guide = HEADLINE[kind][name]
+    cell, show = formats.estimate(now, name, unit), formats.fitted(unit, now, name)
+    reason = now[f"{name}_reason"] or now["interval_reason"] or "there is no interval"
+    lines = [f"95% interval: {cell.detail}" if cell.detail else formats.capital(reason)]
+    if beside[1]:
+        lines.append(f"{beside[0]}: {show(beside[1][name])}")
     baseline = {"brier": now.get("unc"), "rmse": now["baseline_rmse"]}.get(name)
     lines.append(guide if baseline is None else f"Always guessing the average: {show(baseline)}")
-    return Figure(title, show(now[name]), tuple(lines), trend)
+    return Figure(title, cell.text, tuple(lines))

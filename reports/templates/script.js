@@ -10,7 +10,7 @@ for (const slices of all(".slices")) {
   filter.addEventListener("input", () => {
     const wanted = filter.value.trim().toLowerCase();
     for (const body of bodies) {
-      const words = all(".text", body.rows[0]).map((cell) => cell.textContent);
+      const words = all(".text, .words", body.rows[0]).map((cell) => cell.textContent);
       body.hidden = !words.join(" ").toLowerCase().includes(wanted);
     }
     const shown = bodies.filter((body) => !body.hidden).length;
