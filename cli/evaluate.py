@@ -115,14 +115,12 @@ def _data(found: Evaluation, show: str) -> pl.DataFrame:
     return table
 
 
-def _heading(text: str) -> None:
-    stdout.print(printable(text), style="bold")
-
-
 def _print(found: Evaluation) -> None:
     overall = found.metrics.filter(ALL_ROWS).to_dicts()
     weighted = f", weighted by {found.weight}" if found.weight else ""
-    _heading(f"{', '.join(found.summaries)} against {found.outcome}: {overall[0]['n']:,} rows{weighted}")
+    figures.print_heading(
+        f"{', '.join(found.summaries)} against {found.outcome}: {overall[0]['n']:,} rows{weighted}"
+    )
     figures.print_overview(overall, found.kind)
     if found.comparison is not None:
         _print_comparison(found.comparison.filter(ALL_ROWS), found.kind)
@@ -131,30 +129,28 @@ def _print(found: Evaluation) -> None:
         if sentences := found.readings.get(model):
             stdout.print(printable(f"{model}: {' '.join(sentences)}"), end="\n\n")
         if len(found.metrics) > len(overall):
-            _heading(f"{model}: slices")
+            figures.print_heading(f"{model}: slices")
             figures.print_rows(found.metrics.filter(own), figures.BRIEF[found.kind])
-        _heading(f"{model}: calibration")
+        figures.print_heading(f"{model}: calibration")
         figures.print_rows(found.reliability.filter(own, ALL_ROWS), figures.BANDS)
         if found.backtests is not None:
-            _heading(f"{model}: back-tests")
+            figures.print_heading(f"{model}: back-tests")
             figures.print_rows(found.backtests.filter(own, ALL_ROWS), {"n": "Rows"} | figures.TESTS)
         else:
-            _heading(f"{model}: largest errors")
+            figures.print_heading(f"{model}: largest errors")
             errors = found.largest_errors.filter(own).drop("model").iter_rows()
             rows = [[f"{row:,}", *(number(value, 4) for value in values)] for row, *values in errors]
-            figures.print_grid(["Row", "Predicted", "Actual", "Error"], rows, labels=0)
+            figures.print_grid(["Row", "Predicted", "Actual", "Error"], rows)
     if found.backtests is not None:
         stdout.print(figures.TESTS_NOTE)
 
 
 def _print_comparison(comparison: pl.DataFrame, kind: Kind) -> None:
     for record in comparison.to_dicts():
-        _heading(f"{record['model']} less {record['against']}, on the same rows")
-        rows = []
-        for name in COMPARED[kind]:
-            if (key := f"{name}_difference") in record:
-                metric, low, high = METRICS[kind][name], record[f"{key}_low"], record[f"{key}_high"]
-                wins = (record[key] or 0) * (1 if metric.better == "higher" else -1) > 0
-                verdict = "not clear" if low is None or low <= 0 <= high else "better" if wins else "worse"
-                rows.append([metric.label, figures.cell(record, key), figures.interval(record, key), verdict])
+        figures.print_heading(f"{record['model']} less {record['against']}, on the same rows")
+        rows = [
+            [METRICS[kind][name].label, figures.cell(record, key), figures.interval(record, key), verdict]
+            for name in COMPARED[kind]
+            if (key := f"{name}_difference") in record and (verdict := record[f"{name}_verdict"])
+        ]
         figures.print_grid(["", "Difference", "95% interval", "Verdict"], rows)

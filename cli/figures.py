@@ -1,15 +1,17 @@
 """Metrics and their tables, as JSON, CSV or text for an 80-column terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import polars as pl
-from rich.table import Column, Table
+from rich.cells import cell_len, set_cell_size
 
 from calibrant.cli.output import print_csv, print_json, stdout
 from calibrant.monitor.config import Kind
 from calibrant.monitor.incident import slice_name
 from calibrant.monitor.metrics import METRICS
+from calibrant.monitor.summary import SLICE
 from calibrant.monitor.text import number, printable
 
 Record = Mapping[str, Any]
@@ -27,7 +29,7 @@ TESTS = {
     "hosmer_lemeshow": "H-L",
     "spiegelhalter": "Spiegelh.",
 }
-TESTS_NOTE = "P-values. Jeffreys and binomial are one-sided: small when the predictions are too low."
+TESTS_NOTE = "P-values. Jeffreys and binomial are small when the predictions are too low."
 
 # A probability model's MSE, R² and baseline repeat figures that are shown under their usual names.
 _NOT_SHOWN = {"probability": {"mse", "r2", "baseline", "pearson_squared", "z"}, "numeric": {"z"}}
@@ -54,27 +56,34 @@ def cell(record: Record, name: str) -> str:
     return ("≈" if value is not None and name in record.get("estimates", ()) else "") + figure(value)
 
 
-def figure(value: float | None) -> str:
+def figure(value: float | None, digits: int = 3) -> str:
     """What is left of a sum that cancels would otherwise print as 1.2e-17."""
-    return number(value and round(value, 14))
+    return number(value and round(value, 14), digits)
 
 
 def interval(record: Record, name: str) -> str:
+    """With more digits where the ends would look the same."""
     low, high = record.get(f"{name}_low"), record.get(f"{name}_high")
-    return "" if low is None else f"{figure(low)} to {figure(high)}"
+    digits = next((digits for digits in range(3, 8) if figure(low, digits) != figure(high, digits)), 3)
+    return "" if low is None else f"{figure(low, digits)} to {figure(high, digits)}"
 
 
-def print_grid(titles: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
-    """The first `labels` columns hold text, and give way when the terminal is narrow."""
-    columns = [Column(printable(title), overflow="fold") for title in titles[:labels]]
-    columns += [
-        Column(printable(title), justify="right", overflow="fold", no_wrap=len(titles) > 5)
-        for title in titles[labels:]
-    ]
-    table = Table(*columns, box=None, pad_edge=False, padding=(0, 2, 0, 0))
-    for row in rows:
-        table.add_row(*map(printable, row))
-    stdout.print(table, "")
+def print_heading(text: str) -> None:
+    stdout.print(printable(text), style="bold")
+
+
+def print_grid(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A label and figures. No figure is ever cut: a label too long for the terminal gets its own line."""
+    table = [list(map(printable, row)) for row in (titles, *rows)]
+    widest, *widths = (max(map(cell_len, column)) for column in zip(*table, strict=True))
+    room = min(widest, max(stdout.width - sum(widths) - 2 * len(widths), 10))
+    lines = []
+    for label, *cells in table:
+        lead = set_cell_size(label, room) if cell_len(label) <= room else f"{label}\n{' ' * room}"
+        padded = (" " * (width - cell_len(text)) + text for text, width in zip(cells, widths, strict=True))
+        lines.append("  ".join([lead, *padded]).rstrip())
+    stdout.out(lines[0], style="dim")
+    stdout.out("\n".join(lines[1:]), end="\n\n")
 
 
 def print_overview(records: Sequence[Record], kind: Kind) -> None:
@@ -95,24 +104,22 @@ def print_overview(records: Sequence[Record], kind: Kind) -> None:
 
 
 def print_rows(table: pl.DataFrame, columns: Mapping[str, str]) -> None:
-    """A row for each period, slice and band that the table tells apart."""
+    """A row for each band, period or slice, whichever is finest, under a heading that names the others."""
     columns = {name: title for name, title in columns.items() if name in table}
-    records = table.to_dicts()
-    labels = {
-        "Period": table["period"].count() and [str(record["period"]) for record in records],
-        "Slice": table["segment"].count() and [slice_name(r["segment"], r["value"]) for r in records],
-        "Band": "band" in table and [_band(record) for record in records],
-    }
-    shown = {title: texts for title, texts in labels.items() if texts}
-    rows = [
-        [*texts, *(cell(r, name) for name in columns)]
-        for r, *texts in zip(records, *shown.values(), strict=True)
-    ]
-    titles = [*shown, *columns.values()]
-    if "mean_outcome_low" in table:
-        titles.append("95% interval")
-        rows = [[*row, interval(record, "mean_outcome")] for row, record in zip(rows, records, strict=True)]
-    print_grid(titles, rows, len(shown))
+    levels: dict[str, Callable[[Record], str]] = {"Slice": lambda r: slice_name(r["segment"], r["value"])}
+    levels |= {"Period": lambda r: str(r["period"])} if table["period"].count() else {}
+    levels |= {"Band": _band} if "band" in table else {}
+    title, label = levels.popitem()
+    bounded = ["mean_outcome"] if "band" in table and "mean_outcome_low" in table else []
+    records = table.sort(SLICE, maintain_order=True).to_dicts()
+    for heading, part in groupby(records, lambda r: ", ".join(level(r) for level in levels.values())):
+        if heading and (table["segment"].count() or "Period" in levels):
+            print_heading(heading)
+        rows = (
+            [label(r), *(cell(r, name) for name in columns), *(interval(r, name) for name in bounded)]
+            for r in part
+        )
+        print_grid([title, *columns.values(), *("95% interval" for _ in bounded)], rows)
     print_notes(records, columns)
 
 

@@ -1,5 +1,6 @@
 """`calibrant metrics`"""
 
+from dataclasses import replace
 from datetime import date
 from typing import Annotated, Literal
 
@@ -34,7 +35,7 @@ def metrics(
         stores = [store for store in stores if store.history.model.kind == "probability"] or stores
     tables = []
     for store in stores:
-        if format == "table" and show == "metrics" and by != "all":
+        if format == "table" and show == "metrics":
             table = store.metrics(by, [name for name in BRIEF[store.history.model.kind] if name != "n"])
         else:
             table = getattr(store, show)(by)
@@ -45,7 +46,7 @@ def metrics(
             _print(store, tables[-1], show, by)
     if format != "table":
         print_data(tables, format == "json")
-    elif any("estimates" in table and len(table) for table in tables):
+    elif show == "metrics" and any(map(len, tables)):
         stdout.print("≈ marks an estimate from the store's bins.")
 
 
@@ -76,7 +77,8 @@ def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> 
         stdout.print(TESTS_NOTE, end="\n\n")
     else:
         if by == "all":
-            overall = table.filter(ALL_ROWS).row(0, named=True)
+            all_rows = replace(store, history=replace(history, summary=history.summary.filter(ALL_ROWS)))
+            overall = all_rows.metrics().row(0, named=True)
             print_overview([overall], kind)
             if kind == "numeric" and (
                 sentences := reading(overall, MetricSettings.of(history.model).quantile)

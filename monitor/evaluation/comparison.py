@@ -10,7 +10,8 @@ import polars as pl
 from polars import col
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.metrics.metric import symmetric
+from calibrant.monitor.metrics import METRICS
+from calibrant.monitor.metrics.metric import Metric, symmetric
 from calibrant.monitor.metrics.pool import with_rank
 from calibrant.monitor.summary import SLICE, segment_column
 from calibrant.monitor.summary.build import LOG_LOSS_CLIP
@@ -30,7 +31,8 @@ def compare(
     segments: Sequence[str],
     quantile: float | None,
 ) -> pl.DataFrame:
-    """For each challenger and slice, NAME_difference (its figure less the champion's) with its interval.
+    """For each challenger and slice, NAME_difference (its figure less the champion's) with its interval,
+    and NAME_verdict: "better", "worse" or "not clear".
 
     `rows` holds each model's rows, the champion's first, and `metrics` their figures.
     """
@@ -49,7 +51,7 @@ def compare(
         table = metrics.filter(model=challenger)
         for other in (figures, spread):
             table = table.join(other, on=SLICE, nulls_equal=True, maintain_order="left")
-        columns = [column for name in names for column in _difference(name)]
+        columns = [column for name in names for column in _difference(name, METRICS[kind][name])]
         tables.append(table.select("model", *SLICE, pl.lit(champion).alias("against"), *columns))
     return pl.concat(tables)
 
@@ -60,15 +62,20 @@ def _variances(names: Sequence[str]) -> list[pl.Expr]:
     ]
 
 
-def _difference(name: str) -> list[pl.Expr]:
+def _difference(name: str, metric: Metric) -> list[pl.Expr]:
     difference = col(name) - col(f"their_{name}")
     low, high = symmetric(difference, col(f"{name}_variance"))
     bounded = col("interval_reason").is_null() & low.is_finite()
+    wins = difference > 0 if metric.better == "higher" else difference < 0
+    clear = bounded & ((low > 0) | (high < 0))
+    decided = pl.when(clear & wins).then(pl.lit("better")).when(clear).then(pl.lit("worse"))
+    verdict = decided.otherwise(pl.lit("not clear"))
     return [
         difference.alias(f"{name}_difference"),
         pl.when(bounded).then(low).alias(f"{name}_difference_low"),
         pl.when(bounded).then(high).alias(f"{name}_difference_high"),
         col(f"{name}_reason").alias(f"{name}_difference_reason"),
+        verdict.alias(f"{name}_verdict"),
     ]
 
 

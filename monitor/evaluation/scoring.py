@@ -71,6 +71,7 @@ def evaluate(
     0.055
     """
     models, segments = _distinct(prediction, "prediction"), _distinct(segments, "segment")
+    _distinct(outcome, "outcome")
     labels = {"positive": _listed(positive), "negative": _listed(negative)}
     if not models:
         raise UsageError("No prediction column is named. Name at least one.")
@@ -115,9 +116,9 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _distinct(given: str | Sequence[str], role: str) -> list[str]:
-    columns = [given] if isinstance(given, str) else list(given)
+    columns = _listed(given)
     if not all(isinstance(column, str) for column in columns):
-        raise UsageError(f"A {role} is given by the name of its column. Put the values in the frame.")
+        raise UsageError(f"The {role} is given by the name of its column. Put the values in the frame.")
     if len({column.strip().casefold() for column in columns}) < len(columns):
         raise UsageError(f"A {role} column is named twice. Remove the repeat.")
     return columns

@@ -2,6 +2,7 @@
 
 from calibrant.monitor.metrics.backtests import backtests
 from calibrant.monitor.metrics.bands import band_edges, psi, reliability, score_distribution
+from calibrant.monitor.metrics.histogram import error_distribution
 from calibrant.monitor.metrics.pool import GROUP, MetricSettings, Period
 from calibrant.monitor.metrics.reading import READING_NEEDS, reading
 from calibrant.monitor.metrics.table import METRICS, metrics, model_metrics
@@ -14,6 +15,7 @@ __all__ = [
     "Period",
     "backtests",
     "band_edges",
+    "error_distribution",
     "metrics",
     "model_metrics",
     "psi",

@@ -13,7 +13,7 @@ from polars import col
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics.pool import GROUP, Period, band_of, with_period
 from calibrant.monitor.metrics.table import metrics
-from calibrant.monitor.summary import SLICE, Summary
+from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
 
 BANDS = 10
 MOST_GRADES = 25
@@ -38,8 +38,11 @@ def band_edges(summary: Summary) -> tuple[float, ...]:
 
 def _occupied(summary: Summary, *sums: str) -> pl.DataFrame:
     """The bins of all rows, or of whichever slices the summary has been narrowed to."""
-    bins = summary.bins.group_by("segment", "bin").agg(col(sums).sum()).sort("segment", "bin").collect()
-    return bins.filter(col("segment").eq_missing(col("segment").first()))
+    for slices in (ALL_ROWS, ~ALL_ROWS):
+        bins = summary.bins.filter(slices).group_by("bin").agg(col(sums).sum()).sort("bin").collect()
+        if len(bins):
+            break
+    return bins
 
 
 def _edges(bins: pl.DataFrame, mass: pl.Series, count: int, exact: bool) -> tuple[float, ...]:

@@ -4,13 +4,19 @@ import polars as pl
 from polars import col
 
 from calibrant.monitor.metrics.metric import Gap, Metric, positive, symmetric
-from calibrant.monitor.summary import pooled_moments
+from calibrant.monitor.metrics.pool import MEANS
+from calibrant.monitor.summary.tables import weighted_mean
 
 _SUMS = ("n", "weight", "weight_sq", "sum_error", "abs_error", "sq_error")
 _W2_SUMS = ("w2_error", "w2_abs_error", "w2_sq_error", "w2_quartic_error")
 
-SUMS = {name: col(name).sum() for name in _SUMS + _W2_SUMS} | pooled_moments()
+SUMS = {name: col(name).sum() for name in _SUMS + _W2_SUMS} | {name: weighted_mean(name) for name in MEANS}
 SUMS["effective_rows"] = SUMS["weight"] ** 2 / SUMS["weight_sq"]
+
+
+_P, _Y = map(col, MEANS)
+_BETWEEN = {"m2_prediction": _P**2, "m2_outcome": _Y**2, "co_moment": _P * _Y}
+CENTRED_SUMS = {name: (col(name) + col("weight") * term).sum() for name, term in _BETWEEN.items()}
 
 
 def variance_of_mean(mean: pl.Expr, w2_terms: str, w2_squares: str) -> pl.Expr:

@@ -82,9 +82,7 @@ def fit_logistic(
             better = (loss <= least_loss * (1 + 1e-12)) & np.isfinite(newton).all(-1)
             best[better], least_loss[better] = trial[better], loss[better]
             # Far from the answer the curvature can vanish, so a step may grow the fit only so much.
-            reach = np.abs(newton).max(-1, keepdims=True) / (
-                10 + 1e3 * np.abs(best[:, 1:]) * (not fixed_slope)
-            )
+            reach = np.abs(newton).max(-1, keepdims=True) / (10 + 10 * np.abs(best).max(-1, keepdims=True))
             step = np.where(better[:, None], newton / np.maximum(reach, 1), step / 2)
             moving = (np.abs(step) > CONVERGED * (1 + np.abs(best))).any(-1)
             if not moving.any():

@@ -6,13 +6,13 @@ from polars import col
 from calibrant.monitor.metrics import common
 from calibrant.monitor.metrics.common import BIAS, BIAS_VARIANCE, MAE, NO_SPREAD, PEARSON
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals
-from calibrant.monitor.metrics.pool import Pool, moments, with_rank
+from calibrant.monitor.metrics.pool import MEANS, Pool, centred, moments, with_rank
 from calibrant.monitor.summary.tables import weighted_mean
 
 ERROR_STEP = 0.11  # the usual width of a stored error's step, as a share of the error
 SPREAD_NEEDED = 0.8  # the share of the variance that the stored cells must keep for ranks to be trusted
 
-_MEANS = ("mean_prediction", "mean_outcome")
+_SIDES = ("prediction", "outcome")
 
 
 def _errors(pool: Pool) -> pl.LazyFrame:
@@ -21,22 +21,32 @@ def _errors(pool: Pool) -> pl.LazyFrame:
 
 def _points(pool: Pool) -> pl.LazyFrame:
     """Rows when the summary is exact, and otherwise clusters of rows at their means."""
-    cells = _errors(pool).filter(col("weight") > 0).select(*pool.keys, "bin", "error", "n", "weight", *_MEANS)
-    if pool.summary.exact:
-        return cells
-    # Rounding restores the ties that averaging equal values blurs.
-    means = {name: weighted_mean(name).round_sig_figs(14) for name in _MEANS}
-    return cells.group_by(*pool.keys, "bin", "error").agg(col("n", "weight").sum(), **means)
+    cells = _errors(pool).select(*pool.keys, "bin", "error", "n", "weight", *MEANS)
+    if not pool.summary.exact:
+        # Rounding restores the ties that averaging equal values blurs.
+        means = {name: weighted_mean(name).round_sig_figs(13) for name in MEANS}
+        cells = cells.group_by(*pool.keys, "bin", "error").agg(col("n", "weight").sum(), **means)
+    return cells.filter(col("weight") > 0)
 
 
 def _ranks(pool: Pool) -> pl.LazyFrame:
-    ranked = with_rank(pool.once(_points), pool.keys, "mean_prediction", col("weight"), "prediction_rank")
-    return with_rank(ranked, pool.keys, "mean_outcome", col("weight"), "outcome_rank")
+    # A pile of zeros with a few small outcomes among them must stay one tie.
+    near_zero = (col("n") > 1) & (col("mean_outcome").abs() < ERROR_STEP / 4 * col("error").abs())
+    points = pool.once(_points).with_columns(level=pl.when(near_zero).then(0).otherwise("mean_outcome"))
+    points = with_rank(points, pool.keys, "level", col("weight"), "outcome_rank")
+    points = with_rank(points, pool.keys, "mean_prediction", col("weight"), "prediction_rank")
+    if pool.summary.exact:
+        return points
+    # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
+    middle = weighted_mean("prediction_rank").over(*pool.keys, "bin")
+    return points.with_columns(prediction_rank=middle + (col("prediction_rank") - middle) / col("n").sqrt())
 
 
 def _error_sizes(pool: Pool) -> pl.LazyFrame:
     """Absolute errors in order, each step with the `width` over which its rows are taken to spread."""
-    cells = pool.once(_points).with_columns(col("error").abs(), size=(col(_MEANS[0]) - col(_MEANS[1])).abs())
+    cells = pool.once(_points).with_columns(
+        col("error").abs(), size=(col("mean_prediction") - col("mean_outcome")).abs()
+    )
     steps = cells.group_by(*pool.keys, "error").agg(col("n", "weight").sum(), size=weighted_mean("size"))
     untied = (col("size") - col("error")).abs() > 1e-6 * col("error")
     return steps.with_columns(width=untied * ERROR_STEP * col("error") * (1 - 1 / col("n"))).sort("error")
@@ -61,12 +71,13 @@ def _correlation(one: str, other: str) -> pl.Expr:
 TOTALS: Totals = {
     moments: common.SUMS
     | {name: col(name).sum() for name in ("zero_outcomes", "abs_outcome", "pct_error", "pct_weight")},
+    centred: common.CENTRED_SUMS,
     _errors: {"coverage": (col("weight") * (col("error") >= 0)).sum() / col("weight").sum()},
     _error_sizes: {"median_ae": _median()},
     _ranks: {
         "rank_correlation": _correlation("prediction_rank", "outcome_rank"),
-        "point_correlation": _correlation(*_MEANS),
-        "point_m2_prediction": _co_moment("mean_prediction", "mean_prediction"),
+        "point_correlation": _correlation(*MEANS),
+        **{f"point_m2_{side}": _co_moment(f"mean_{side}", f"mean_{side}") for side in _SIDES},
     },
 }
 
@@ -75,8 +86,8 @@ TOO_FEW: Gap = (col("effective_rows") < 9.999, "an interval needs 10 rows")
 # Clustering moves Pearson's r, which is known exactly, about as far as it moves Spearman's.
 _SPEARMAN = (col("rank_correlation") + PEARSON - col("point_correlation")).clip(-1, 1)
 _BLURRED = (
-    col("point_m2_prediction") < SPREAD_NEEDED * col("m2_prediction"),
-    "the predictions lie too close together for the store's bins; `calibrant evaluate` gives it",
+    pl.any_horizontal(col(f"point_m2_{side}") < SPREAD_NEEDED * col(f"m2_{side}") for side in _SIDES),
+    "the values lie too close together for the store's bins; `calibrant evaluate` gives it",
 )
 _SAME_ERRORS = (BIAS_VARIANCE * col("effective_rows") <= 1e-14 * BIAS**2, "every error is the same")
 _ALL_ZERO = (col("pct_weight") == 0, "every outcome is 0")

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import polars as pl
 
 from calibrant.monitor.config import Model
+from calibrant.monitor.errors import UsageError
 from calibrant.monitor.summary import SLICE, Summary
+from calibrant.monitor.summary.tables import weighted_mean
 
 Period = Literal["day", "week", "month", "quarter", "year", "all"]
 
 GROUP = ("period", *SLICE)
+MEANS = ("mean_prediction", "mean_outcome")
 TENTHS = tuple(tenth / 10 for tenth in range(1, 10))
 _LENGTHS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
@@ -51,13 +54,15 @@ def with_period(summary: Summary, by: Period | pl.Expr) -> Summary:
     """Name each cell's period by its first day. Weeks start on Monday."""
     if isinstance(by, pl.Expr):
         return summary.map(lambda table: table.with_columns(period=by).drop_nulls("period"))
+    if by not in get_args(Period):
+        raise UsageError(f"There is no period {by!r}. Choose from: {', '.join(get_args(Period))}.")
     period = pl.lit(None, pl.Date) if by == "all" else pl.col("day").dt.truncate(_LENGTHS[by])
     return summary.map(lambda table: table.with_columns(period=period))
 
 
-def band_of(edges: Sequence[float]) -> pl.Expr:
+def band_of(edges: Sequence[float], column: str = "bin") -> pl.Expr:
     """Counts from 0. A prediction on an edge goes up."""
-    return pl.lit(pl.Series(edges, dtype=pl.Float64)).search_sorted(pl.col("bin"), side="right")
+    return pl.lit(pl.Series(edges, dtype=pl.Float64)).search_sorted(pl.col(column), side="right")
 
 
 def moments(pool: Pool) -> pl.LazyFrame:
@@ -78,14 +83,22 @@ def moments(pool: Pool) -> pl.LazyFrame:
         sq_error=weight * error**2 + scatter.clip(0),
         w2_error=weight_sq * error,
         w2_abs_error=weight_sq * error.abs(),
-        w2_sq_error=weight_sq * error**2,
+        w2_sq_error=weight_sq * (error**2 + (scatter.clip(0) / weight).fill_nan(0)),
         w2_quartic_error=weight_sq * error**4,
     )
 
 
+def centred(pool: Pool) -> pl.LazyFrame:
+    """Cells with their means as distances from their group's. Two plain passes beat one nested pass."""
+    cells = moments(pool).select(*pool.keys, "weight", *MEANS, "m2_prediction", "m2_outcome", "co_moment")
+    means = cells.group_by(pool.keys).agg(weighted_mean(name).alias(f"group_{name}") for name in MEANS)
+    cells = cells.join(means.collect().lazy(), on=pool.keys, nulls_equal=True)
+    return cells.with_columns(pl.col(name) - pl.col(f"group_{name}") for name in MEANS)
+
+
 def with_rank(cells: pl.LazyFrame, keys: Sequence[str], of: str, weight: pl.Expr, name: str) -> pl.LazyFrame:
     """Add the share of a group's weight that lies below each cell, with ties counted as half."""
-    running = (weight.cum_sum() / weight.sum()).over(keys)
-    tied = weight.sum().over(*keys, of) / weight.sum().over(keys)
-    cells = cells.sort(of).with_columns(running.alias(name))
-    return cells.with_columns(pl.col(name).max().over(*keys, of) - tied / 2)
+    value, running = pl.col(of), weight.cum_sum()
+    below = pl.when(value.ne_missing(value.shift(1))).then(running - weight).forward_fill()
+    through = pl.when(value.ne_missing(value.shift(-1))).then(running).backward_fill()
+    return cells.sort(of).with_columns(((below + through) / 2 / weight.sum()).over(keys).alias(name))

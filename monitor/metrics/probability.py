@@ -11,7 +11,7 @@ from calibrant.monitor.metrics import common, ranking
 from calibrant.monitor.metrics.common import BIAS_VARIANCE, NO_SPREAD, SAME_OUTCOMES, variance_of_mean
 from calibrant.monitor.metrics.fits import fit_logistic, logit
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, positive, symmetric, wilson
-from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, moments
+from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, centred, moments
 
 _P, _Y, _WEIGHT = col("mean_prediction"), col("outcome"), col("weight")
 
@@ -63,6 +63,7 @@ TOTALS: Totals = {
         "w2_loss": (col("weight_sq") * _CELL_LOSS).sum(),
         "w2_sq_loss": (col("weight_sq") * _CELL_LOSS**2).sum(),
     },
+    centred: common.CENTRED_SUMS,
     _bands: {"band_gaps": col("gap").sum(), "band_noise": col("noise").sum()},
     **{
         partial(_logistic, fixed_slope=name == "intercept"): {

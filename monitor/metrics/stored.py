@@ -13,7 +13,7 @@ from calibrant.monitor.history import History
 from calibrant.monitor.metrics.backtests import backtests
 from calibrant.monitor.metrics.bands import psi, reliability
 from calibrant.monitor.metrics.pool import Period
-from calibrant.monitor.metrics.table import model_metrics
+from calibrant.monitor.metrics.table import METRICS, model_metrics
 from calibrant.monitor.store import read_history
 
 
@@ -31,6 +31,9 @@ class StoredModel:
 
     def metrics(self, by: Period = "all", only: list[str] | None = None) -> pl.DataFrame:
         """The metrics of mature days: all of them, or `only` those named."""
+        known = METRICS[self.history.model.kind]
+        if unknown := [name for name in only or () if name not in known]:
+            raise UsageError(f"There is no metric {unknown[0]!r}. Choose from: {', '.join(known)}.")
         return model_metrics(self.history, by, first=self.first, last=self.last, only=only)
 
     def reliability(self, by: Period = "all") -> pl.DataFrame:
