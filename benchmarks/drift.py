@@ -32,6 +32,7 @@ QUIET = {
     "shared shocks, AR(0.7), sd 0.2, 1M rows a day": World(**AR, rows=1_000_000),
     "heavy-tailed shocks, t3, sd 0.2": World(**HEAVY),
     "heavy-tailed shocks, t3, sd 0.2, 1M rows a day": World(**HEAVY, rows=1_000_000),
+    "12 slices each have their own AR(0.7) shocks": World(**AR, local=True),
     "volume, score mix and segment mix change": World(moving=True),
     "segments already off (sd 0.4), and one triples": World(off_by_segment=0.4),
     "a new segment value takes 10% of rows": World(newcomer=True),
@@ -68,6 +69,9 @@ DRIFTING = {
     "×1.5 in monthly batches (delay in batches)": World(**MONTHLY, watched=15, odds=1.5),
     "numeric, t3 errors: bias of 0.1 sd": replace(SHORT, errors="t3", bias=0.1),
     "numeric, t3 errors: scale ×1.2": replace(SHORT, errors="t3", scale=1.2),
+    "numeric, t3 errors: scale ×1.5 in a slice with 22% of rows": replace(
+        SHORT, errors="t3", scale=1.5, within=2
+    ),
     "×1.5 with a 90-day horizon, early warning": World(odds=1.5, horizon=90, quiet=100, watched=220),
 }
 

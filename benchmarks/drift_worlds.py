@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from calibrant.monitor.drift.counts import LARGE_SHARE, LOGIT_STEP, Counts
+from calibrant.monitor.drift.counts import EXTREME_SHARE, LARGE_SHARE, LOGIT_STEP, Counts
 
 SIZES = (4, 12, 30)
 COLUMNS = np.repeat(np.arange(4), (1, *SIZES))
@@ -32,6 +32,7 @@ class World:
     shock: float = 0.0
     persistence: float = 0.0
     heavy_tails: bool = False
+    local: bool = False  # each value of the second column has its own shocks
     weekend: float = 1.0  # odds on two days in seven
     moving: bool = False  # volume, score mix and segment mix change
     off_by_segment: float = 0.0  # sd of the standing error of the first column's values; then one triples
@@ -115,7 +116,8 @@ class Population:
     def outcomes(self, rng):
         """For each row: its events, or its error."""
         world = self.world
-        shock = _shocks(world, rng)[self.step]
+        shocks = np.stack([_shocks(world, rng) for _ in range(SIZES[1] if world.local else 1)])
+        shock = shocks[self.slices[2] % len(shocks), self.step]
         if not world.errors:
             chance = expit(self.truth + shock)
             return rng.binomial(self.bundle, chance) if self.bundle > 1 else rng.random(len(chance)) < chance
@@ -138,9 +140,13 @@ class Population:
         usual = [
             np.quantile(sizes[early][self.bin[early] == b], 1 - LARGE_SHARE) for b in range(self.shape[2])
         ]
-        events = np.stack([self.add(outcomes < 0), self.add(sizes > np.take(usual, self.bin))])
+        relative = (
+            sizes / (np.bincount(self.bin[early], sizes[early]) / np.bincount(self.bin[early]))[self.bin]
+        )
+        is_extreme = relative > np.quantile(relative[early], 1 - EXTREME_SHARE)
+        events = np.stack([self.add(x) for x in (outcomes < 0, sizes > np.take(usual, self.bin), is_extreme)])
         errors = np.stack([self.add(-outcomes), self.add(outcomes**2)])
-        return Counts(*keys, self.n, events, np.outer([0.5, LARGE_SHARE], self.n), errors)
+        return Counts(*keys, self.n, events, np.outer([0.5, LARGE_SHARE, EXTREME_SHARE], self.n), errors)
 
     def ages(self, outcomes, rng):
         """Day, slice, age and number of the events. They come exponentially fast, within the horizon."""
@@ -163,7 +169,6 @@ def _shift_to_rate(scores, rate):
 
 
 def _shocks(world, rng):
-    """Shared by all rows of a day."""
     draws = rng.standard_t(3, world.steps) / 3**0.5 if world.heavy_tails else rng.standard_normal(world.steps)
     for step in range(1, world.steps):
         draws[step] = world.persistence * draws[step - 1] + (1 - world.persistence**2) ** 0.5 * draws[step]

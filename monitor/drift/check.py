@@ -24,7 +24,7 @@ from calibrant.monitor.history import REFERENCE_DATA_DAYS, History
 from calibrant.monitor.incident import IncidentKind
 from calibrant.monitor.summary import ALL_ROWS
 
-LEAST_EVENTS = 10  # predicted or seen, in the reference; and as many rows that are not events
+LEAST_EVENTS = 20  # predicted or seen, in the reference; and as many rows that are not events
 
 
 def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
@@ -52,7 +52,7 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
         is_blind = slices.filter(ALL_ROWS)["detectable"].is_null().item()
         too_few = (
             f"Drift cannot be judged yet. So far too few {result.measures[0][1]} have matured since the "
-            "reference period to show even a large change."
+            "reference period to show even a large change. If this lasts, lengthen `drift.reference`."
         )
         result = replace(result, slices=slices, daily=daily, waiting=too_few if is_blind else None)
         if pending:

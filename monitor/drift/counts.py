@@ -12,8 +12,8 @@ from calibrant.monitor.history import History
 from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary, has_outcome
 
 LOGIT_STEP = 0.5
-LARGE_SHARE = 0.2  # of the reference's errors count as large
-GROUP_ROWS, MAX_GROUPS = 100, 60  # of predicted amounts that share a threshold for large
+LARGE_SHARE, EXTREME_SHARE = 0.2, 0.02  # of the reference's errors
+GROUP_ROWS, MAX_GROUPS = 100, 30  # of predicted amounts that share a threshold for large
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def read_counts(history: History, skip: Collection[date]) -> tuple[Labelled | No
 
 
 def _error_counts(summary: Summary, reference_end: date, quantile: float | None) -> Labelled | None:
-    """Errors become two kinds of event that no outlier can sway: above the forecast, and a large miss."""
+    """Errors become events, which no outlier can sway: above the forecast, a large miss, an extreme one."""
     n, error = pl.col("n"), pl.col("error")
     # The pinball loss; at one half it ranks errors by their size.
     loss = pl.max_horizontal(-(quantile or 0.5) * error, (1 - (quantile or 0.5)) * error)
@@ -83,31 +83,40 @@ def _error_counts(summary: Summary, reference_end: date, quantile: float | None)
     # The means are exact where `error` is rounded, but a cell without weight has none.
     short = pl.when(pl.col("weight") > 0).then(pl.col("mean_outcome") - pl.col("mean_prediction"))
     rows = summary.detail.with_columns(group=group, short=short.otherwise(-error))
-    cells = rows.group_by("day", *SLICE, "group").agg(
-        n.sum(),
-        above=(n * (error < 0)).sum(),
-        large=(n * (loss > pl.lit(groups["loss"]).gather(pl.col("group")))).sum(),
-        ties=(n * (error == 0)).sum(),
-        sum_short=(n * pl.col("short")).sum(),
-        sq_short=(n * pl.col("short") ** 2).sum(),
-    )
-    table = cells.with_columns(due=n * (1 - (quantile or 0.5)), usual=n * LARGE_SHARE).collect()
-    found = _as_arrays(table, events=["above", "large"], claimed=["due", "usual"])
+    terms = {
+        "above": error < 0,
+        **{size: loss > pl.lit(groups[size]).gather(pl.col("group")) for size in ("large", "extreme")},
+        **({"ties": error == 0} if quantile else {"short": pl.col("short"), "short2": pl.col("short") ** 2}),
+    }
+    rows = rows.select("day", *SLICE, "group", n, **{name: n * term for name, term in terms.items()})
+    cells = rows.group_by("day", *SLICE, "group").sum()
+    table = cells.with_columns(
+        due=n * (1 - (quantile or 0.5)), usual=n * LARGE_SHARE, rare=n * EXTREME_SHARE
+    ).collect()
+    found = _as_arrays(table, events=["above", "large", "extreme"], claimed=["due", "usual", "rare"])
     assert found, "the reference's rows are among these"
     if quantile:
         return replace(found, counts=replace(found.counts, ties=_floats(table, ["ties"])[0]))
-    return replace(found, counts=replace(found.counts, errors=_floats(table, ["sum_short", "sq_short"])))
+    return replace(found, counts=replace(found.counts, errors=_floats(table, ["short", "short2"])))
 
 
 def _amount_groups(losses: pl.DataFrame) -> pl.DataFrame:
-    """Runs of bins: the first `bin` of each, and the `loss` above which an error there is large."""
-    n = pl.col("n")
+    """Runs of bins: the first `bin` of each, and the losses above which an error is `large` or `extreme`."""
+    n, loss = pl.col("n"), pl.col("loss")
     size = pl.max_horizontal(GROUP_ROWS, n.sum() // MAX_GROUPS)
     last_group = pl.max_horizontal(n.sum() // size - 1, 0)
     bins = losses.group_by("bin").agg(n.sum()).sort("bin")
     bins = bins.select("bin", group=((n.cum_sum() - n // 2) // size).clip(upper_bound=last_group))
-    usual = pl.col("loss").filter(n.cum_sum() >= (1 - LARGE_SHARE) * n.sum()).first()
-    return losses.join(bins, on="bin").sort("loss").group_by("group").agg(pl.min("bin"), usual).sort("bin")
+
+    def top(values: pl.Expr, share: float) -> pl.Expr:
+        return values.sort().filter(n.sort_by(values).cum_sum() >= (1 - share) * n.sum()).first()
+
+    # One group has too few extreme errors to place a threshold, so all share a multiple of their mean loss.
+    mean = ((n * loss).sum() / n.sum()).over("group")
+    losses = losses.join(bins, on="bin").with_columns(
+        extreme=mean * top((loss / mean).fill_nan(0), EXTREME_SHARE)
+    )
+    return losses.group_by("group").agg(pl.min("bin", "extreme"), large=top(loss, LARGE_SHARE)).sort("bin")
 
 
 def _floats(table: pl.DataFrame, names: list[str]) -> Floats:

@@ -122,15 +122,15 @@ def _reach(evidence: Evidence, root: int, windows: Ints, change: Floats, columns
     """The most that the root's change could move each other check: in full, if it holds all of its rows."""
     first, last, check = windows
     ours, theirs = root % evidence.slices, check % evidence.slices
-    cause = evidence.over(first, last, root)
-    size = np.abs(cause.change) + cause.error
-    weight = evidence.own[1, last + 1, root] - evidence.own[1, first, root]
+    alike = check - theirs + ours  # the same kind of check, in the root's slice
+    cause, twin = evidence.over(first, last, root), evidence.over(first, last, alike)
+    size = np.maximum(np.abs(cause.change), np.abs(twin.change)) + cause.error
     if ours:
+        weight = evidence.own[1, last + 1, alike] - evidence.own[1, first, alike]
         other = evidence.through[3, last + 1, check] - evidence.through[3, first, check]
         size = np.minimum(size, np.expm1(np.minimum(size, 10)) * ratio(weight, other))
-    # Values of one column share no rows: one that rises can only make the others seem to fall.
-    is_level = root // evidence.slices % 2 == 0
-    mirrors = is_level & (check - theirs == root - ours) & (change * cause.change < 0)
+    # Values of one column share no rows: one that rises can only make the others' level seem to fall.
+    mirrors = (check // evidence.slices % 2 == 0) & (change * twin.change < 0)
     return np.select([theirs == ours, (columns[theirs] == columns[ours]) & ~mirrors], [np.inf, 0], size)
 
 

@@ -62,10 +62,11 @@ def slice_frame(data: Labelled, found: Scan, evidence: Evidence) -> pl.DataFrame
     error = evidence.over(np.minimum(evidence.ready[each], last), last, each).error
     margin = np.hypot(evidence.limit[last, each] * error, evidence.tolerance) + POWER_Z * error
     is_blind, is_learning = margin > np.log(BLIND), evidence.ready[each] > last
-    drifting, off = (
-        np.isin(each, [episode.check % evidence.slices for episode in episodes if episode.closed is None])
-        for episodes in (found.drifts, found.standing)
+    drifting = np.isin(
+        each, [drift.check % evidence.slices for drift in found.drifts if drift.closed is None]
     )
+    standing = [(episode.check, *episode.echoes) for episode in found.standing if episode.closed is None]
+    off = np.isin(each, [check % evidence.slices for checks in standing for check in checks])
     statuses = ["drifting", "miscalibrated", "learning", "too little data"]
     signs = pl.DataFrame(
         {

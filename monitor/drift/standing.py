@@ -1,6 +1,6 @@
 """Standing miscalibration: a slice that has been off its own predictions ever since it was first seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -71,29 +71,35 @@ def find_standing(
     for drift in drifts:
         is_off[:, drift.check % slices] &= looks.step[:, drift.check % slices] < drift.opened
 
-    found: dict[int, Episode] = {}
-    sizes: list[float] = []
-    look, check = np.nonzero(is_off)
-    for place in np.lexsort((-np.abs(looks.change[look, check]), looks.step[look, check])):
-        at = int(look[place]), int(check[place])
+    totals = running(judged[..., :slices], axis=1)
+    named: dict[int, Episode] = {}
+    unnamed: dict[int, Episode] = {}
+    sizes: list[float] = []  # of the slices named, largest first
+    places = np.argwhere(is_off)[np.lexsort((-np.abs(looks.change[is_off]), looks.step[is_off]))]
+    for look, check in places.tolist():
+        at = look, check
         step, size = int(looks.step[at]), abs(float(looks.change[at]))
-        if at[1] in found or (at[1] % slices == 0 and {0, slices} & found.keys()):
+        is_slice = check % slices > 0
+        is_minor = is_slice and len(sizes) >= CROWD and size < CLEARLY_WORSE * sizes[CROWD - 1]
+        if check in named or (is_minor and check in unnamed) or (not is_slice and {0, slices} & named.keys()):
             continue
-        if at[1] == slices and max(sizes, default=0) > 1:  # a slice that far off bends the slope by itself
-            continue
-        least = np.sign(looks.change[at]) * tolerance * looks.scale[at]
-        if at[1] < slices and not _is_root(
-            at[1], judged[:, : step + 1, :slices].sum(axis=1), least, limit[at], counts.errors is None
-        ):
-            continue
-        if at[1] % slices:
-            if len(sizes) >= CROWD and size < CLEARLY_WORSE * sorted(sizes)[-CROWD]:
-                continue
-            sizes.append(size)
-        found[at[1]] = _episode(
-            at[1], step, series[..., at[1]], looks.scale[at], looks.shock[at], counts.days
-        )
-    return list(found.values())
+        if check == slices:
+            is_root = max(sizes, default=0) < 1  # a slice further off than that bends the slope by itself
+        else:
+            least = np.sign(looks.change[at]) * tolerance * looks.scale[at]
+            is_root = _is_root(check, totals[:, step + 1], least, limit[at], counts.errors is None)
+        if is_root:
+            episode = _episode(check, step, series[..., check], looks.scale[at], looks.shock[at], counts.days)
+            (unnamed if is_minor else named)[check] = episode
+            sizes = sorted([*sizes, size], reverse=True) if is_slice and not is_minor else sizes
+
+    # The slices that got no incident of their own ride on the first that did.
+    others = tuple(
+        check for check, episode in unnamed.items() if episode.closed is None and check not in named
+    )
+    for check in [check for check, episode in named.items() if check % slices and episode.closed is None][:1]:
+        named[check] = replace(named[check], echoes=others)
+    return list(named.values())
 
 
 def _against_predictions(counts: Counts, reference: int) -> Tally:

@@ -15,7 +15,15 @@ from calibrant.monitor.incident import Incident, IncidentKind, slice_name
 from calibrant.monitor.text import number
 
 EPOCH = date(1970, 1, 1)
-CAUSES = ("level", "slope", "error size", "error size by amount")  # in the order of the checks
+# In the order of the checks
+CAUSES = (
+    "level",
+    "slope",
+    "error size",
+    "error size by amount",
+    "extreme errors",
+    "extreme errors by amount",
+)
 LISTED = 3
 
 
@@ -26,8 +34,10 @@ def day_of(count: int) -> date:
 def measures(model: Model) -> tuple[tuple[str, str], ...]:
     if model.kind == "probability":
         return (("events", model.event_name),)
-    large = "large pinball losses" if model.quantile else "large errors"
-    return ("above", "outcomes above the forecast"), ("large", large)
+    errors = "pinball losses" if model.quantile else "errors"
+    return ("above", "outcomes above the forecast"), *(
+        (size, f"{size} {errors}") for size in ("large", "extreme")
+    )
 
 
 def tally_words(observed: float, expected: float, things: str, verb: str = "expected") -> str:
@@ -90,7 +100,7 @@ def drift_message(model: Model, data: Labelled, found: Scan, episode: Episode) -
         )
         bias, rmse = (" to ".join(map(number, x)) for x in (-short / rows, np.sqrt(squares / rows)))
         message += f" Bias went from {bias}, and RMSE from {rmse}."
-    return message + _also(data, episode)
+    return message + _also(data, episode, "It also shows")
 
 
 def standing_message(model: Model, data: Labelled, episode: Episode) -> str:
@@ -107,7 +117,7 @@ def standing_message(model: Model, data: Labelled, episode: Episode) -> str:
     gap, words = _gap_words(model, counts, cells)
     return (
         f"Predictions have been too {'low' if gap > 0 else 'high'} {where(data.slices, index)} "
-        f"from the start: {words}, {_days(data, episode)}."
+        f"from the start: {words}, {_days(data, episode)}.{_also(data, episode, 'They are also off')}"
     )
 
 
@@ -130,14 +140,14 @@ def _gap_words(model: Model, counts: Counts, cells: Flags) -> tuple[float, str]:
     return gap, f"{rows:,.0f} outcomes were on average {number(abs(gap))} {side} the forecast"
 
 
-def _also(data: Labelled, episode: Episode) -> str:
-    """The other slices whose alarms were put down to a drift in one."""
+def _also(data: Labelled, episode: Episode, opening: str) -> str:
+    """The other slices that one slice's incident stands for."""
     cause, index = divmod(episode.check, data.slices.height)
     echoes = [divmod(echo, data.slices.height) for echo in episode.echoes]
     others = [other for same, other in echoes if index and same == cause and other not in (0, index)]
     names = ", ".join(slice_name(*data.slices.row(other)) for other in others[:LISTED])
     more = f" and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
-    return f" It also shows for {names}{more}." if others else ""
+    return f" {opening} for {names}{more}." if others else ""
 
 
 def _days(data: Labelled, episode: Episode) -> str:

@@ -207,13 +207,13 @@ def test_monthly_batches_are_counted_as_batches(loans):
 
 
 def test_a_few_rows_a_day_lengthen_the_reference_and_still_show_a_large_drift(loans):
-    rows = loans(log(8) * (t >= 400), days=700, rows=2, centre=-4)
+    rows = loans(log(8) * (t >= 500), days=800, rows=2, centre=-4)
     result = check(rows)
     reference = rows.filter(pl.col("day") <= result.reference[1])
     assert result.reference[1] > day(89)
-    assert max(reference["prediction"].sum(), reference["outcome"].sum()) == pytest.approx(10, abs=0.5)
+    assert max(reference["prediction"].sum(), reference["outcome"].sum()) == pytest.approx(20, abs=0.5)
     assert [incident.segment for incident in result.incidents] == [None]
-    assert result.incidents[0].opened >= day(400)
+    assert result.incidents[0].opened >= day(500)
 
 
 def test_a_gap_between_seasons_is_no_drift(loans):
@@ -264,3 +264,12 @@ def test_among_two_thousand_slices_the_one_that_drifts_is_named(loans):
     assert named(result) == [("drift", "level", "0")]
     assert result.slices.filter(pl.col("status") == "too little data").height > 1_000
     assert np.isfinite(result.slices["evidence"].drop_nulls().to_numpy()).all()
+
+
+def test_of_many_slices_that_were_always_off_a_few_get_incidents_and_all_are_marked(loans):
+    shops = (pl.int_range(pl.len()) % 10).cast(pl.String)
+    result = check(loans(0.8 - 1.6 * (region.cast(pl.Int32) % 2), rows=1_500, region=shops))
+    incidents = [incident for incident in result.incidents if incident.segment]
+    assert len(incidents) <= 5
+    assert "They are also off for region" in incidents[0].message
+    assert set(result.slices.filter(segment="region")["status"]) == {"miscalibrated"}

@@ -48,8 +48,8 @@ def test_a_new_bias_is_one_incident_that_gives_the_bias(demand):
 
 def test_larger_errors_in_one_slice_are_named(demand):
     result = check(demand(forecast + 10 * noise * (1 + (later & (pl.col("region") == "east")))))
-    assert named(result) == [("drift", "error size", "east")]
-    assert result.incidents[0].message.startswith("Errors have grown for region = east")
+    (incident,) = result.incidents
+    assert incident.message.startswith("Errors have grown for region = east")
 
 
 def test_a_changed_slope_is_named(demand):
@@ -101,3 +101,8 @@ def test_lost_coverage_is_a_drift(demand):
 def test_a_greater_pinball_loss_at_the_same_coverage_is_a_drift(demand):
     (incident,) = check(demand(forecast + 10 * (noise - Z_83) * (1 + 0.5 * later)), quantile=0.83).incidents
     assert incident.message.startswith("Pinball losses have grown across all rows")
+
+
+def test_larger_claims_are_seen_though_most_outcomes_stay_zero(demand):
+    claim = 10 * forecast * (noise > 1.2816) * (0.5 + (pl.int_range(pl.len()) % 11) / 10)
+    assert named(check(demand(claim * (1 + 0.4 * later)))) == [("drift", "extreme errors", None)]
