@@ -14,9 +14,17 @@ SUMS = {name: col(name).sum() for name in _SUMS + _W2_SUMS} | {name: weighted_me
 SUMS["effective_rows"] = SUMS["weight"] ** 2 / SUMS["weight_sq"]
 
 
-_P, _Y = map(col, MEANS)
-_BETWEEN = {"m2_prediction": _P**2, "m2_outcome": _Y**2, "co_moment": _P * _Y}
-CENTRED_SUMS = {name: (col(name) + col("weight") * term).sum() for name, term in _BETWEEN.items()}
+def _centred_sum(name: str, one: str, other: str) -> pl.Expr:
+    """The last term takes out the rounding error of the group's own means."""
+    first, second = ((col("weight") * col(side)).sum() for side in (one, other))
+    return (col(name) + col("weight") * col(one) * col(other)).sum() - first * second / col("weight").sum()
+
+
+CENTRED_SUMS = {
+    "m2_prediction": _centred_sum("m2_prediction", "mean_prediction", "mean_prediction").clip(0),
+    "m2_outcome": _centred_sum("m2_outcome", "mean_outcome", "mean_outcome").clip(0),
+    "co_moment": _centred_sum("co_moment", *MEANS),
+}
 
 
 def variance_of_mean(mean: pl.Expr, w2_terms: str, w2_squares: str) -> pl.Expr:
@@ -27,7 +35,7 @@ def variance_of_mean(mean: pl.Expr, w2_terms: str, w2_squares: str) -> pl.Expr:
 def _constant(side: str) -> Gap:
     """A spread this small beside the mean is rounding noise."""
     spread = (col(f"m2_{side}") / col("weight")).sqrt()
-    return spread <= 1e-13 * col(f"mean_{side}").abs(), f"every {side} is the same"
+    return spread <= col("rounding") * col(f"mean_{side}").abs(), f"every {side} is the same"
 
 
 SAME_OUTCOMES, SAME_PREDICTIONS = _constant("outcome"), _constant("prediction")

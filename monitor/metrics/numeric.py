@@ -70,6 +70,7 @@ def _correlation(one: str, other: str) -> pl.Expr:
 
 TOTALS: Totals = {
     moments: common.SUMS
+    | {"rounding": pl.lit(1e-13)}
     | {name: col(name).sum() for name in ("zero_outcomes", "abs_outcome", "pct_error", "pct_weight")},
     centred: common.CENTRED_SUMS,
     _errors: {"coverage": (col("weight") * (col("error") >= 0)).sum() / col("weight").sum()},

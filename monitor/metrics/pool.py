@@ -65,6 +65,11 @@ def band_of(edges: Sequence[float], column: str = "bin") -> pl.Expr:
     return pl.lit(pl.Series(edges, dtype=pl.Float64)).search_sorted(pl.col(column), side="right")
 
 
+def rounding(rows: pl.Expr) -> pl.Expr:
+    """The most relative error that a running sum of so many scores can gather."""
+    return 1e-12 + 4e-16 * rows
+
+
 def moments(pool: Pool) -> pl.LazyFrame:
     """Cells of either kind of model, with the columns that a numeric model's have."""
     cells = pool.summary.bins
@@ -75,7 +80,9 @@ def moments(pool: Pool) -> pl.LazyFrame:
     return cells.with_columns(mean_prediction=(pl.col("weighted_p") / weight).fill_nan(0)).with_columns(
         mean_outcome=pl.col("outcome").cast(pl.Float64),
         # Equal scores leave only rounding noise, which must not read as a spread.
-        m2_prediction=pl.when(scatter > 1e-12 * pl.col("weighted_p2")).then(scatter).otherwise(0),
+        m2_prediction=pl.when(scatter > rounding(pl.col("n")) * pl.col("weighted_p2"))
+        .then(scatter)
+        .otherwise(0),
         m2_outcome=0.0,
         co_moment=0.0,
         sum_error=weight * error,

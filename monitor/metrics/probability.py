@@ -11,7 +11,7 @@ from calibrant.monitor.metrics import common, ranking
 from calibrant.monitor.metrics.common import BIAS_VARIANCE, NO_SPREAD, SAME_OUTCOMES, variance_of_mean
 from calibrant.monitor.metrics.fits import fit_logistic, logit
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, positive, symmetric, wilson
-from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, centred, moments
+from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, centred, moments, rounding
 
 _P, _Y, _WEIGHT = col("mean_prediction"), col("outcome"), col("weight")
 
@@ -56,6 +56,7 @@ _CELL_LOSS = (col("weighted_log_loss") / _WEIGHT).fill_nan(0)
 TOTALS: Totals = {
     moments: common.SUMS
     | {
+        "rounding": rounding(col("n").sum()),
         "events": _EVENTS,
         "chance_variance": _CHANCE_VARIANCE,
         "rarer_rows": pl.min_horizontal(_EVENTS, col("n").sum() - _EVENTS),

@@ -6,7 +6,7 @@ from polars import col
 from calibrant.monitor.metrics.common import MSE, NO_SPREAD, OUTCOME_VARIANCE, SAME_OUTCOMES
 from calibrant.monitor.metrics.fits import fit_isotonic
 from calibrant.monitor.metrics.metric import Metric, Totals, wilson
-from calibrant.monitor.metrics.pool import Pool, moments
+from calibrant.monitor.metrics.pool import Pool, moments, rounding
 
 
 def _steps(pool: Pool) -> pl.LazyFrame:
@@ -20,7 +20,12 @@ def _steps(pool: Pool) -> pl.LazyFrame:
     bins = moments(pool).filter(col("weight") > 0).group_by(*pool.keys, "bin").agg(**sides)
     spread = ((col("m20") / col("w0")).fill_nan(0) + (col("m21") / col("w1")).fill_nan(0)).sqrt()
     gap = col("p1") - col("p0")
-    parts = (col("w0") > 0) & (col("w1") > 0) & (gap.abs() > 1e-12 * col("p0")) & (not pool.summary.exact)
+    parts = (
+        (col("w0") > 0)
+        & (col("w1") > 0)
+        & (gap.abs() > rounding(col("n0") + col("n1")) * col("p0"))
+        & (not pool.summary.exact)
+    )
     # tanh(0.8z + 0.036z³) is 2Φ(z) − 1 to within 0.001.
     lean = (0.8 * gap / spread + 0.036 * (gap / spread) ** 3).tanh()
     bins = bins.with_columns(lean=pl.when(parts).then(lean), tied=spread == 0).collect().lazy()

@@ -145,6 +145,16 @@ def test_rounding_noise_in_a_constant_prediction_is_no_correlation(kind, exact):
     assert kind == "numeric" or found["auc"] == pytest.approx(0.5)
 
 
+def test_millions_of_equal_scores_in_one_day_stay_tied():
+    found = score(rows_of(np.full(6_000_000, 0.1), np.arange(6_000_000) % 10 < 3), exact=False)
+    assert (found["auc"], found["ks"], found["pearson"], found["calibration_slope"]) == (0.5, 0, None, None)
+
+
+def test_one_outcome_against_many_distinct_predictions_is_constant():
+    found = score(rows_of(np.linspace(0, 1, 300_000), np.full(300_000, 0.1)), "numeric")
+    assert found["r2_reason"] == "every outcome is the same"
+
+
 @both_ways
 @pytest.mark.parametrize("kind", ["probability", "numeric"])
 def test_every_null_has_a_reason_and_nothing_is_nan(kind, exact):
