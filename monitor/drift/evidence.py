@@ -104,7 +104,10 @@ def gather_evidence(
     limit = np.tile(_limits(days, ready, false_alarms / len(baselines)), len(baselines))
     slices, ready = len(ready), np.tile(ready, 2 * len(baselines))
     reference = np.arange(len(days))[:, None] < ready
-    noise = learn_noise(checks, reference, days, exposed=np.arange(len(ready)) % (2 * slices) == 0)
+    # Peers are checks of one kind in one column. A newcomer has none, so that it cannot alter their past.
+    kind, index = np.divmod(np.arange(len(ready)), slices)
+    peers = 2 * slices * kind + np.where(ready == ready[0], counts.columns[index], slices + index)
+    noise = learn_noise(checks, reference, days, (index == 0) & (kind % 2 == 0), peers)
     news = read_news(checks, reference, noise)
     gap = checks[0] - noise.usual * checks[1]
     through = running(np.stack([news.score, news.information, gap, checks[1], checks[3]]), axis=1)

@@ -35,15 +35,16 @@ class News:
     first_information: Floats
 
 
-def learn_noise(checks: Tally, reference: Flags, days: Ints, exposed: Flags) -> Noise:
-    """The `exposed` checks have no other side to cancel a shock, so they also allow for one too small to see."""
+def learn_noise(checks: Tally, reference: Flags, days: Ints, exposed: Flags, peers: Ints) -> Noise:
+    """A small shock hides in sampling error, yet adds up if it persists. So each check is given at least the
+    shock of its `peers`, and the `exposed` ones, which have no other side to cancel it, a little more."""
     weight = checks[1] * reference
     excess = ratio(checks[0], checks[1])
     usual = np.broadcast_to(_centre(excess, weight), excess.shape)
     usual = usual + _weekday_effect(excess - usual, weight, days % 7)
-    shock, _ = _moments(excess - usual, weight, exposed)
+    shock, _ = _moments(excess - usual, weight, exposed, peers)
     level = _on_shock_scale(excess - usual, checks, shock)
-    shock, persistence = _moments(level - _centre(level, weight), weight, exposed)
+    shock, persistence = _moments(level - _centre(level, weight), weight, exposed, peers)
     separate_days = ((weight > 0).sum(axis=0) - 1) * (1 - persistence) / (1 + persistence)
     freedom = np.maximum(2 * separate_days - 8, 3)  # fitted in simulation
     return Noise(shock, persistence, freedom, usual)
@@ -82,7 +83,7 @@ def _weekday_effect(excess: Floats, weight: Floats, weekdays: Ints) -> Floats:
     )
 
 
-def _moments(excess: Floats, weight: Floats, exposed: Flags) -> tuple[Floats, Floats]:
+def _moments(excess: Floats, weight: Floats, exposed: Flags, peers: Ints) -> tuple[Floats, Floats]:
     """The variance beyond sampling, and its correlation with the day before. No large day may dominate."""
     days = np.maximum((weight > 0).sum(axis=0), 2)
     typical = weight.sum(axis=0) / days
@@ -90,11 +91,19 @@ def _moments(excess: Floats, weight: Floats, exposed: Flags) -> tuple[Floats, Fl
     moved = say * excess
     spread = (moved * moved).sum(axis=0) * days / (days - 1) - ratio(say * say, weight).sum(axis=0)
     # Among a handful of events, one coincidence would read as a huge shock.
-    shock = np.clip(ratio(spread, (say * say).sum(axis=0)), 0, 0.25 + 2 * typical)
+    shock = np.minimum(ratio(spread, (say * say).sum(axis=0)), 0.25 + 2 * typical)
     together = ratio((moved[1:] * moved[:-1]).sum(axis=0), (say[1:] * say[:-1]).sum(axis=0))
-    hidden = exposed * ratio(days**-0.5, typical)  # most of the standard error of `shock` when there is none
-    shock, together = shock + hidden, np.maximum(together, 0) + hidden * HIDDEN_PERSISTENCE
-    persistence = ratio(together, np.maximum(shock, ratio(np.where(exposed, 0.3, 0.5), typical)))
+
+    error = ratio(days**-0.5, typical)  # most of the standard error of either when there is no shock
+    precision = (typical / (1 + shock.clip(0) * typical)) ** 2
+    shared = (
+        ratio(np.bincount(peers, x * precision), np.bincount(peers, precision))[peers]
+        for x in (shock, together)
+    )
+    shock, together = np.maximum([shock - error, together - error], list(shared)).clip(0)
+    hidden = exposed * error
+    shock, together = shock + hidden, together + hidden * HIDDEN_PERSISTENCE
+    persistence = ratio(together, np.maximum(shock, ratio(0.3, typical)))
     # A correlation measured about its own mean comes out low.
     return shock, np.clip(persistence + (1 + 3 * persistence) / days, 0, MAX_PERSISTENCE)
 
