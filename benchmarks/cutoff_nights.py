@@ -16,7 +16,7 @@ from calibrant.monitor.decisions.tally import Book, Prices, Tally
 YEAR = 365
 
 
-def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar: float, seed: int):
+def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar, seed: int):
     """Whether each series is ever told to change. Drawing counts, not rows, makes thousands affordable.
 
     The series stand in the book as slices, all held to one `bar`. No allowance is made for good and bad
@@ -25,9 +25,10 @@ def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar: f
     random, edges = np.random.default_rng(seed), logit(world.formula) + np.arange(-30, 31) / 10
     rows = rows_a_day * np.diff(ndtr((edges - world.mean) / world.spread), append=1)
     rows[-1], scores = 0, expit(edges + 0.05)
+    truth = expit(world.true_log_odds(edges + 0.05))
     events, others = (
         random.poisson(rows * chance, (YEAR + 1, series, len(edges))).cumsum(axis=0, dtype=np.int32)
-        for chance in (scores, 1 - scores)
+        for chance in (truth, 1 - truth)
     )
 
     def tally(first: int, last: int) -> Tally:
@@ -37,7 +38,7 @@ def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar: f
     costs, slices = Costs(current_cutoff=world.formula), pl.DataFrame({"series": range(series)})
     window, nothing = Window(date.min, date.max, span, date.max, 1), np.zeros(series, bool)
     advised = nothing
-    with patch.object(cutoff, "clear_z", lambda _: bar):
+    with patch.object(cutoff, "bars", lambda _: bar):
         for night in range(2, YEAR + 1):
             first = max(night - span, 0)
             middle = (first + night) // 2
@@ -51,7 +52,7 @@ def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar: f
 
 def false_advice(world: World, rows_a_day: int, slices: int, models: int) -> float:
     """Slices are drawn apart from all rows and from each other, each with a fifteenth of the volume."""
-    span, bars = int(np.clip(10_000 / rows_a_day, 90, YEAR)), cutoff.clear_z(slices)
+    span, bars = int(np.clip(10_000 / rows_a_day, 90, YEAR)), np.column_stack(cutoff.bars(slices))
     advised = ever_advised(world, rows_a_day, models, span, bars[0], seed=0)
     for seed in range(1, slices):
         advised |= ever_advised(world, rows_a_day / 15, models, span, bars[seed], seed)

@@ -15,10 +15,12 @@ from calibrant.monitor.decisions.optimum import best_cutoff, evidence
 from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, ends, pick
 
 MATERIAL = 0.01
+# A cutoff of its own makes work, and among many slices one will always look a little better than it is.
+MATERIAL_FOR_A_SLICE = 0.05
 # High, because the question is asked again every night.
 CLEAR_Z = 3.7
 # Advice already given stands until it falls below these, so that it does not come and go with the noise.
-STILL_MATERIAL = MATERIAL / 4
+STILL_MATERIAL = 1 / 4
 STILL_CLEAR_Z = 1.0
 # Advice once withdrawn rests for a while, unless the saving is this large.
 REST = timedelta(30)
@@ -80,13 +82,14 @@ def choose(
     base, candidate, is_new = options.base, options.candidate, costs.current_cutoff is None
     saving, cost = book.whole.saving(base, candidate), pick(book.whole.cost, base)
     z = evidence(book, base, candidate, shock)
-    material, clear = saving > MATERIAL * cost, z >= clear_z(len(z))
+    least_share, least_z = bars(len(z))
+    material, clear = saving > least_share * cost, z >= least_z
 
     trial = best_cutoff(book.earlier).clip(*ends(options.allowed))
     later_saving = book.later.saving(base, trial)
     held = (later_saving > 0) & ((trial > base) == (candidate > base))
     proven = material & clear & (is_new | held) & (saving > resting * URGENT * cost)
-    stands = standing & (saving > STILL_MATERIAL * cost) & (z >= STILL_CLEAR_Z)
+    stands = standing & (saving > STILL_MATERIAL * least_share * cost) & (z >= STILL_CLEAR_Z)
 
     reason = first_true(
         {
@@ -105,10 +108,13 @@ def choose(
     return Choice(np.where(proven | stands, candidate, base), later_saving, reason)
 
 
-def clear_z(slices: int) -> Floats:
-    """The bar for all rows, then for each other slice. Those share one allowance of false advice."""
-    shared = -ndtri(ndtr(-CLEAR_Z) / max(slices - 1, 1))
-    return np.array([CLEAR_Z, *[shared] * (slices - 1)])
+def bars(slices: int) -> tuple[Floats, Floats]:
+    """The share of the cost to save and the z to reach: for all rows, then for each other slice.
+
+    Those share one allowance of false advice.
+    """
+    is_all_rows, shared_z = np.arange(slices) == 0, -ndtri(ndtr(-CLEAR_Z) / max(slices - 1, 1))
+    return np.where(is_all_rows, MATERIAL, MATERIAL_FOR_A_SLICE), np.where(is_all_rows, CLEAR_Z, shared_z)
 
 
 def first_true(conditions: dict[str, Flags | bool]) -> pl.Series:

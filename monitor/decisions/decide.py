@@ -10,7 +10,7 @@ import polars as pl
 from calibrant.monitor.decisions import advice, tables
 from calibrant.monitor.decisions.capacity import review_bands
 from calibrant.monitor.decisions.coverage import coverage_by_score
-from calibrant.monitor.decisions.cutoff import REST, choose, find_options
+from calibrant.monitor.decisions.cutoff import MATERIAL, REST, STILL_MATERIAL, choose, find_options
 from calibrant.monitor.decisions.decision import Decision, Question
 from calibrant.monitor.decisions.optimum import common_shock
 from calibrant.monitor.decisions.recalibration import Recalibration, recalibrate
@@ -19,7 +19,7 @@ from calibrant.monitor.decisions.tally import open_book
 from calibrant.monitor.decisions.window import Window, choose_window
 from calibrant.monitor.history import History
 from calibrant.monitor.incident import Incident
-from calibrant.monitor.summary import SLICE, Summary
+from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
 
 TONIGHT = Question()
 
@@ -79,10 +79,15 @@ def _for_probabilities(
     cutoffs = tables.cutoffs_table(book, costs, options, choice, unobserved, shock)
     bands = review_bands(book, costs, costs.capacity, unobserved) if costs.capacity else None
     text = advice.cutoff_advice(cutoffs, costs, window)
+    # A small slice may have much to gain for its size, and too little for anyone to be called about.
+    notable = pl.col("saving") > STILL_MATERIAL * MATERIAL * book.whole.cost[0, options.start[0]]
+    changes = cutoffs.with_columns(standing=is_standing).filter(
+        "change", ALL_ROWS | pl.col("standing") | notable
+    )
     return Decision(
         advice=text,
         window=window,
-        incidents=_incidents(history, cutoffs.with_columns(standing=is_standing), text, window),
+        incidents=_incidents(history, changes, text, window),
         cutoffs=cutoffs,
         points=tables.points_table(book, cutoffs, choice.chosen, question.at),
         curve=tables.curve_table(book, options, unobserved) if book.prices else None,
@@ -100,10 +105,9 @@ def _cause(history: History) -> str:
     return f"cutoff at {history.model.costs.current_cutoff}"
 
 
-def _incidents(history: History, cutoffs: pl.DataFrame, text: str, window: Window) -> tuple[Incident, ...]:
+def _incidents(history: History, changes: pl.DataFrame, text: str, window: Window) -> tuple[Incident, ...]:
     """One at most, since slices overlap: all rows, or else the slice already named, or else the dearest."""
-    precedence = [pl.col("segment").is_null(), "standing", "saving"]
-    changes = cutoffs.filter("change").sort(precedence, descending=True, nulls_last=True)
+    changes = changes.sort(ALL_ROWS, "standing", "saving", descending=True, nulls_last=True)
     return tuple(
         Incident(
             model=history.name,

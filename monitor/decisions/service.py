@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from calibrant.monitor.config import Model
-from calibrant.monitor.decisions.cutoff import MATERIAL, clear_z
+from calibrant.monitor.decisions.cutoff import MATERIAL, bars
 from calibrant.monitor.decisions.window import Window
 from calibrant.monitor.summary import SLICE
 from calibrant.monitor.summary.edges import COARSE, amount_edges
@@ -29,7 +29,8 @@ def service_table(detail: pl.LazyFrame, model: Model, window: Window) -> pl.Data
     target, saving = pl.col("critical_ratio"), pl.col("saving")
     z = (pl.col("stakes_covered") - target).abs() / (target * (1 - target) / pl.col("effective_rows")).sqrt()
     held = pl.col("later_saving") > MATERIAL * pl.col("later_cost")
-    change = (saving > MATERIAL * pl.col("cost")) & (z >= pl.Series(clear_z(len(table)))) & held
+    least_share, least_z = map(pl.Series, bars(len(table)))
+    change = (saving > pl.col("cost") * least_share) & (z >= least_z) & held
     money = pl.col("cost", "saving", "saving_per_day", "later_saving")
     return (
         table.fill_nan(None)

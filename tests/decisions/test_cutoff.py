@@ -136,6 +136,18 @@ def test_one_wrong_slice_is_named_while_the_others_keep_the_cutoff():
     assert "for region = (missing)" in decision.advice
 
 
+@pytest.mark.parametrize(("others", "incidents"), [(5000, 1), (20_000, 0)])
+def test_a_slice_raises_an_incident_only_if_its_saving_matters_to_the_model(others, incidents):
+    small = tiers((0.04, 8, 4), days=2).with_columns(region=pl.lit("small"))
+    large = tiers((0.5, others, others), (0.005, others // 200 * 2, 3 * others), days=2)
+    rows = pl.concat([small, large.with_columns(region=pl.lit("large"))])
+    decision = decided(
+        rows, LOAN_COSTS | {"false_positive": 50, "false_negative": 200, "current_cutoff": 0.2}, ["region"]
+    )
+    assert decision.cutoffs["change"].to_list() == [False, False, True]
+    assert len(decision.incidents) == incidents
+
+
 def test_per_row_costs_and_weights_move_the_cutoff_and_leave_no_formula():
     rows, random = loans(80_000), np.random.default_rng(1)
     loss = pl.lit(random.gamma(2, 250, len(rows)))
