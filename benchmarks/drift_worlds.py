@@ -145,7 +145,7 @@ class Population:
         )
         is_extreme = relative > np.quantile(relative[early], 1 - EXTREME_SHARE)
         events = np.stack([self.add(x) for x in (outcomes < 0, sizes > np.take(usual, self.bin), is_extreme)])
-        errors = np.stack([self.add(-outcomes), self.add(outcomes**2)])
+        errors = np.stack([self.add(-outcomes), self.add(outcomes**2), self.n])
         return Counts(*keys, self.n, events, np.outer([0.5, LARGE_SHARE, EXTREME_SHARE], self.n), errors)
 
     def ages(self, outcomes, rng):

@@ -20,7 +20,7 @@ from calibrant.monitor.drift.tally import (
 )
 
 SHARES = 0.03, 0.02  # of the false alarms: for all rows, and for the slices together
-LOOKS = 5.0
+LOOKS = 5.0  # a night's windows alarm about as often as this many separate tests
 PRIOR_EVENTS = 10.0  # a slice's events are taken to come as fast as all do, until it has more than this
 SHORTFALL_Z = -2.5
 

@@ -22,7 +22,8 @@ class Counts:
 
     `days` counts each step from 1970. `columns` numbers each slice's segment column; slice 0 is all rows, in
     column 0. `events` and `claimed` have a row for each measure: how many rows met it, and how many should
-    have before anything is learned. Numeric models add the sums of `errors` and of their squares, and `ties`.
+    have before anything is learned. Point forecasts add `errors`: sums of outcome − prediction, of its square,
+    and of outcomes that are not zero. Quantile forecasts add `ties`: outcomes equal to the forecast.
     """
 
     days: Ints
@@ -83,21 +84,19 @@ def _error_counts(summary: Summary, reference_end: date, quantile: float | None)
     # The means are exact where `error` is rounded, but a cell without weight has none.
     short = pl.when(pl.col("weight") > 0).then(pl.col("mean_outcome") - pl.col("mean_prediction"))
     rows = summary.detail.with_columns(group=group, short=short.otherwise(-error))
-    terms = {
-        "above": error < 0,
-        **{size: loss > pl.lit(groups[size]).gather(pl.col("group")) for size in ("large", "extreme")},
-        **({"ties": error == 0} if quantile else {"short": pl.col("short"), "short2": pl.col("short") ** 2}),
+    terms = {"above": error < 0} | {
+        size: loss > pl.lit(groups[size]).gather(pl.col("group")) for size in ("large", "extreme")
     }
-    rows = rows.select("day", *SLICE, "group", n, **{name: n * term for name, term in terms.items()})
-    cells = rows.group_by("day", *SLICE, "group").sum()
-    table = cells.with_columns(
-        due=n * (1 - (quantile or 0.5)), usual=n * LARGE_SHARE, rare=n * EXTREME_SHARE
-    ).collect()
-    found = _as_arrays(table, events=["above", "large", "extreme"], claimed=["due", "usual", "rare"])
+    extra = {"short": pl.col("short"), "square": pl.col("short") ** 2, "nonzero": pl.col("mean_outcome") != 0}
+    extra = {"ties": error == 0} if quantile else extra
+    rows = rows.select("day", *SLICE, "group", n, **{name: n * x for name, x in (terms | extra).items()})
+    shares = {"above_due": 1 - (quantile or 0.5), "large_due": LARGE_SHARE, "extreme_due": EXTREME_SHARE}
+    cells = rows.group_by("day", *SLICE, "group").sum().collect()
+    cells = cells.with_columns(**{name: n * share for name, share in shares.items()})
+    found, sums = _as_arrays(cells, list(terms), list(shares)), _floats(cells, list(extra))
     assert found, "the reference's rows are among these"
-    if quantile:
-        return replace(found, counts=replace(found.counts, ties=_floats(table, ["ties"])[0]))
-    return replace(found, counts=replace(found.counts, errors=_floats(table, ["short", "short2"])))
+    counts = replace(found.counts, ties=sums[0]) if quantile else replace(found.counts, errors=sums)
+    return replace(found, counts=counts)
 
 
 def _amount_groups(losses: pl.DataFrame) -> pl.DataFrame:

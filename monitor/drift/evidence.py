@@ -71,6 +71,7 @@ class Evidence:
         shift = nearer_zero(score, sampling / 2) / information
         lean = jump(shift, skew) * sampling**2
         root = signed_root(shift, lean)
+        # The window's error is normal on the scale of `root`; the reference's, on that of log odds.
         moved = np.minimum(np.abs(root), np.abs(log_odds(shift, lean)))
         t = np.sign(root) / np.sqrt(
             1 / (root**2 * information + TINY) + 1 / (moved**2 * self.known[check] + TINY)
@@ -115,10 +116,7 @@ def gather_evidence(
     before[0] += news.score - news.first_score
     before[1] += news.information - news.first_information
     known = (news.information * reference).sum(axis=0) + RIDGE
-    own = running(
-        np.concatenate([baseline.tally.sum(axis=1) for baseline in baselines for _ in range(2)], axis=-1),
-        axis=1,
-    )
+    own = running(np.concatenate([np.tile(each.tally.sum(axis=1), 2) for each in baselines], axis=-1), axis=1)
     return Evidence(slices, ready, tolerance, limit, noise, known, before, through, own)
 
 
@@ -126,9 +124,8 @@ def _limits(days: Ints, ready: Ints, false_alarms: float) -> Floats:
     """By step and check. The budget is spent by the calendar, so a monthly batch gets a month's worth."""
     steps = np.arange(len(days))
     waits = np.diff(days, prepend=days[0])[np.maximum(steps[:, None] - np.arange(12), 1)]
-    wait = (
-        np.sort(waits)[:, :-1].mean(axis=1).clip(1, LONGEST_WAIT)
-    )  # the longest may be a break between seasons
+    # The longest of the recent waits may be a break between seasons, and is left out.
+    wait = np.sort(waits)[:, :-1].mean(axis=1).clip(1, LONGEST_WAIT)
     chance = (false_alarms * wait / 365 / LOOKS)[:, None]
     watched = np.maximum(np.searchsorted(np.sort(ready[1:]), steps, side="right"), 1)[:, None]
     overall, each = (-ndtri(np.minimum(p, 0.05)) for p in (chance * SHARES[0], chance * SHARES[1] / watched))

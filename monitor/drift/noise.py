@@ -76,11 +76,8 @@ def _weekday_effect(excess: Floats, weight: Floats, weekdays: Ints) -> Floats:
     between = (means * means * totals).sum(axis=0)
     spare = (weight > 0).sum(axis=0) - 7
     within = ratio((excess * excess * weight).sum(axis=0) - between, spare)
-    return np.asarray(
-        on
-        @ means
-        * ((spare >= 14) & (weight.sum(axis=0) > 100) & (between > WEEKDAY_BAR * np.maximum(within, 1)))
-    )
+    is_measured = (spare >= 14) & (weight.sum(axis=0) > 100)
+    return np.asarray(on @ means * (is_measured & (between > WEEKDAY_BAR * np.maximum(within, 1))))
 
 
 def _moments(excess: Floats, weight: Floats, exposed: Flags, peers: Ints) -> tuple[Floats, Floats]:
@@ -101,8 +98,7 @@ def _moments(excess: Floats, weight: Floats, exposed: Flags, peers: Ints) -> tup
         for x in (shock, together)
     )
     shock, together = np.maximum([shock - error, together - error], list(shared)).clip(0)
-    hidden = exposed * error
-    shock, together = shock + hidden, together + hidden * HIDDEN_PERSISTENCE
+    shock, together = shock + exposed * error, together + exposed * error * HIDDEN_PERSISTENCE
     persistence = ratio(together, np.maximum(shock, ratio(0.3, typical)))
     # A correlation measured about its own mean comes out low.
     return shock, np.clip(persistence + (1 + 3 * persistence) / days, 0, MAX_PERSISTENCE)

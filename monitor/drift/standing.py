@@ -36,7 +36,7 @@ BLOCKS = 12
 UNKNOWN_SHOCK, UNKNOWN_ERROR_SHOCK = 0.25, 2.0
 CLEARLY_WORSE = 1.5  # once a few slices are named, another must be this much worse than they were
 MENDED, MENDED_DAYS = 0.05, 28  # it is over once this many days were off by less than this
-MIN_ERRORS = 30  # a mean of fewer is too much at the mercy of skew
+MIN_ERRORS = 30  # a mean of fewer, or with fewer outcomes that are not zero, is at the mercy of skew
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,10 @@ def _look(counts: Counts, series: Tally, reference: int) -> _Looks:
         ties = running(counts.per_day(counts.ties))[step[:, :-1] + 1, each[:-1]]
         gap[:, :-1] = np.where(gap[:, :-1] < 0, nearer_zero(gap[:, :-1], ties), gap[:, :-1])
         gap[:, -1] *= ties[:, 0] < np.sqrt(weight[:, -1])
-    gap = nearer_zero(gap, 0.5) if counts.errors is None else gap * (weight >= MIN_ERRORS)
+    if counts.errors is None:
+        gap = nearer_zero(gap, 0.5)
+    else:
+        gap *= np.minimum(weight, counts.per_day(counts.errors[2])[:, 0].cumsum()[step]) >= MIN_ERRORS
     excess, skew = ratio(gap, weight) / scale, ratio(skew, weight)
     t = signed_root(excess, jump(excess, skew) * (counts.errors is None)) / np.sqrt(error)
     freedom = np.where(is_early, 1e6, (BLOCKS - 1) / np.maximum(shocks / error, 1e-3) ** 2)
@@ -177,10 +180,8 @@ def _is_root(check: int, own: Tally, least: float, limit: float, is_counts: bool
     apart, rest = contrast(level, level[:, :1] - level), own[:, :1] - own
 
     def is_off(tally: Tally, z: float) -> Flags:
-        noise = z * np.sqrt(np.abs(tally[2]))
-        return np.asarray(
-            tally[0] * np.sign(least) > np.maximum(noise, abs(least) * tally[1]) + 1e-6 * abs(least)
-        )
+        bar = np.maximum(z * np.sqrt(np.abs(tally[2])), abs(least) * (tally[1] + 1e-6))
+        return np.asarray(tally[0] * np.sign(least) > bar)
 
     return bool(is_off(apart, limit)[check] if check else not (is_off(apart, 3) & ~is_off(rest, 2)).any())
 

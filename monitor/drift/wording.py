@@ -94,7 +94,7 @@ def drift_message(model: Model, data: Labelled, found: Scan, episode: Episode) -
         if change < 0 and model.kind == "probability":
             message += " Check that the outcomes are complete."
     if data.counts.errors is not None:
-        sums = np.stack([data.counts.per_day(x)[:, index] for x in (data.counts.n, *data.counts.errors)])
+        sums = np.stack([data.counts.per_day(x)[:, index] for x in (data.counts.n, *data.counts.errors[:2])])
         rows, short, squares = np.transpose(
             [sums[:, : found.evidence.ready[index]].sum(1), sums[:, span].sum(1)]
         )

@@ -106,3 +106,9 @@ def test_a_greater_pinball_loss_at_the_same_coverage_is_a_drift(demand):
 def test_larger_claims_are_seen_though_most_outcomes_stay_zero(demand):
     claim = 10 * forecast * (noise > 1.2816) * (0.5 + (pl.int_range(pl.len()) % 11) / 10)
     assert named(check(demand(claim * (1 + 0.4 * later)))) == [("drift", "extreme errors", None)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_claims_that_have_not_come_yet_are_no_bias(demand, seed):
+    rows = demand(100 * forecast * (noise > 2.326), days=200, rows=4, seed=seed)
+    assert named(check_drift(history_of(rows, "numeric"))) == []
