@@ -68,7 +68,7 @@ def every_metric(kind: Kind, records: Mapping[str, Record]) -> Table:
 def _metric_cell(record: Record, row: Record) -> Cell:
     name = row["metric"]
     if record[name] is None:
-        return Cell("–", record[f"{name}_reason"])
+        return Cell("–", formats.prose(record[f"{name}_reason"]))
     return formats.estimate(record, name, formats.whole if isinstance(record[name], int) else formats.amount)
 
 
@@ -82,5 +82,5 @@ def by_period(review: Review) -> Table:
         formats.figure(terms.outcome, "mean_outcome", terms.level),
         *(formats.figure(METRICS[review.model.kind][name].label, name) for name in others),
     ]
-    rows = review.series.drop_nulls("n").drop("start", "end", "x", *SLICE, pl.selectors.ends_with("_reason"))
+    rows = review.series.drop_nulls("n").drop("start", "end", "x", *SLICE)
     return table(f"Figures by {name}", rows, columns, "With 95% intervals.")

@@ -1,13 +1,12 @@
 """Predicted against observed in bands of the prediction, and the back-tests on those bands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 
 import polars as pl
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.metrics import backtests, reliability
-from calibrant.monitor.summary import SLICE, Summary
+from calibrant.monitor.metrics import GROUP, backtests, error_distribution, reading, reliability
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Chart, Mark, chart, known
 from calibrant.reports.formats import TERMS, figure, p_value, whole
@@ -16,6 +15,7 @@ from calibrant.reports.review import RECENT, REFERENCE, Review
 
 TITLE = "Are low and high predictions both right?"
 MOST_EDGES = 10
+FEW_ROWS = 20
 _TESTS = {
     "jeffreys": "Jeffreys",
     "binomial": "Binomial",
@@ -31,22 +31,24 @@ def section(review: Review) -> Section:
         lead += f" The model forecasts the {formats.percent(quantile)} quantile, so it is meant to be off the line."
     blocks: list[Block] = [
         Text(lead),
-        Group((now_and_then(rows, kind), band_table(rows.filter(period=RECENT), kind))),
+        Group((diagram(by_era(rows), kind), band_table(rows.filter(period=RECENT), kind))),
     ]
     if kind == "probability":
-        blocks.append(backtest_table(review.all_rows.filter(review.era == RECENT), review.edges))
+        blocks.append(backtest_table(backtests(review.all_rows.filter(review.era == RECENT), review.edges)))
+    else:
+        blocks.append(error_chart(by_era(error_distribution(review.all_rows, by=review.era))))
+        blocks += map(Text, reading(review.eras[RECENT], quantile))
     return Section("Reliability", TITLE, blocks)
-
-
-def now_and_then(rows: pl.DataFrame, kind: Kind, *, brief: bool = False) -> Chart:
-    series = {"Recent days": rows.filter(period=RECENT), "Reference period": rows.filter(period=REFERENCE)}
-    return diagram(series, kind, brief=brief)
 
 
 def diagram(series: Mapping[str, pl.DataFrame], kind: Kind, *, brief: bool = False) -> Chart:
     """The first series has its intervals and tips. A second is drawn behind it."""
     terms, (main, *_) = TERMS[kind], series.values()
     means = known(*(rows[name] for rows in series.values() for name in ("mean_prediction", "mean_outcome")))
+    # The interval of a band of a few rows may run off the axes, which it would otherwise stretch.
+    means += (
+        () if brief else known(*main.filter(pl.col("n") >= FEW_ROWS)["mean_outcome_low", "mean_outcome_high"])
+    )
     if kind == "probability" and scales.suits_logarithm(known(main["mean_prediction"])):
         scale = scales.logarithmic(means, terms.tick)
     else:
@@ -73,24 +75,37 @@ def diagram(series: Mapping[str, pl.DataFrame], kind: Kind, *, brief: bool = Fal
 
 def histogram(title: str, series: Mapping[str, pl.DataFrame], tick: scales.Label, x_title: str) -> Chart:
     """Bands stand side by side, all as wide, with their edges as ticks. A second series is an outline."""
-    bands = pl.concat(series.values()).unique("band").sort("band").with_row_index("at")
-    marks, tips = [], {row["at"]: _band_name(row, tick) for row in bands.to_dicts()}
+    bands = pl.concat(series.values()).unique("band").sort("band")
+    marks, tips = [], {row["band"]: _band_name(row, tick) for row in bands.to_dicts()}
     for (label, rows), style in zip(series.items(), ("normal", "outline"), strict=False):
-        rows = rows.join(bands.select("band", "at"), "band").sort("at")
-        marks.append(Mark("bars", style, rows["at"], [0] * len(rows), rows["share"], label, 0.9))
-        for at, share in rows.select("at", "share").iter_rows():
-            tips[at] += f"\n{label}: {formats.percent(share)}"
-    edges = bands.select("at", "lower").drop_nulls().rows()
-    step = len(edges) // MOST_EDGES + 1
-    zero = next((at for at, edge in edges if edge == 0), 0)
-    ticks = tuple((at - 0.5, _edge(edge, tick)) for at, edge in edges if (at - zero) % step == 0)
-    x, y = (
-        scales.Scale(-0.5, max(len(bands), 1) - 0.5, ticks),
-        partial(scales.linear, label=scales.percentage),
+        marks.append(Mark("bars", style, rows["band"], [0] * len(rows), rows["share"], label, 0.9))
+        for band, share in rows.select("band", "share").iter_rows():
+            tips[band] += f"\n{label}: {formats.percent(share)}"
+    first, last, edges = (
+        min(tips, default=0),
+        max(tips, default=0),
+        bands.select("band", "lower").drop_nulls().rows(),
     )
+    step, zero = (last - first) // MOST_EDGES + 1, next((band for band, edge in edges if edge == 0), first)
+    ticks = tuple((band - 0.5, _edge(edge, tick)) for band, edge in edges if (band - zero) % step == 0)
+    x, y = scales.Scale(first - 0.5, last + 0.5, ticks), partial(scales.linear, label=scales.percentage)
     return chart(
-        title, marks, x, y, note="The share of rows in each band.", x_title=x_title, tips=tips.items()
+        title,
+        marks,
+        x,
+        y,
+        note="The share of rows in each band. The outer bands hold all that lie beyond.",
+        x_title=x_title,
+        tips=tips.items(),
     )
+
+
+def error_chart(series: Mapping[str, pl.DataFrame]) -> Chart:
+    return histogram("How the errors are spread", series, scales.plain, "Predicted minus actual")
+
+
+def by_era(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    return {"Recent days": rows.filter(period=RECENT), "Reference period": rows.filter(period=REFERENCE)}
 
 
 def _edge(edge: float, tick: scales.Label) -> str:
@@ -113,10 +128,10 @@ def band_table(rows: pl.DataFrame, kind: Kind) -> Table:
         figure("Predicted", "mean_prediction", terms.level),
         figure(terms.outcome, "mean_outcome", terms.level),
     ]
-    return table("The bands", rows.drop("period", *SLICE), columns)
+    return table("The bands", rows.drop(GROUP), columns)
 
 
-def backtest_table(summary: Summary, edges: Sequence[float]) -> Block:
+def backtest_table(rows: pl.DataFrame) -> Block:
     columns = [
         Column("Band", lambda row: _band_name(row, scales.percentage), "words"),
         figure("Rows", "n", whole),
@@ -128,5 +143,4 @@ def backtest_table(summary: Summary, edges: Sequence[float]) -> Block:
         "These are p-values. A small Jeffreys or binomial one says that predictions are too low; the other two "
         "test both ways. They raise no alarm, because events that come in clusters make them fire too often."
     )
-    rows = backtests(summary, edges).drop("period", *SLICE)
-    return Group((table("Back-tests", rows, columns, note),), "Back-tests for supervisors")
+    return Group((table("Back-tests", rows.drop(GROUP), columns, note),), "Back-tests for supervisors")

@@ -98,7 +98,7 @@ def chart(
         x_title=x_title,
         x_ticks=x_ticks(x),
         y_ticks=tuple(Placed(_percent(1 - y.place(value)), text) for value, text in y.ticks),
-        gutter=max((len(text) for _, text in y.ticks), default=0),
+        gutter=max([4, *(len(text) for _, text in y.ticks)]),
         regions=tuple(over(x.place(s.start), x.place(s.end or 0), s.label, s.style) for s in spans),
         rules=_rules([region for region in regions if region.end is None], x),
         paths=tuple((f"{mark.shape} {mark.style}", path) for mark, path in drawn),
@@ -156,11 +156,12 @@ def _tips(tips: Sequence[tuple[float, str]]) -> tuple[Placed, ...]:
 def _path(mark: Mark, x: Scale, y: Scale) -> str:
     points = list(zip(mark.x, mark.y, mark.y if mark.top is None else mark.top, strict=True))
     runs = [list(run) for is_whole, run in groupby(points, key=lambda point: None not in point) if is_whole]
-    return "".join(_run(mark, *(known(column) for column in zip(*run, strict=True)), x, y) for run in runs)
+    return "".join(_run(mark, run, x, y) for run in runs)
 
 
-def _run(mark: Mark, at: list[float], low: list[float], top: list[float], x: Scale, y: Scale) -> str:
+def _run(mark: Mark, points: Sequence[Sequence[float | None]], x: Scale, y: Scale) -> str:
     """An unbroken run of points. A stroke of no length draws nothing, so a lone point gets a very short one."""
+    at, low, top = map(known, zip(*points, strict=True))
     half = mark.width / 2
     if mark.shape == "band":
         at, low, top = [at[0] - half, *at, at[-1] + half], [low[0], *low, low[-1]], [top[0], *top, top[-1]]

@@ -130,7 +130,7 @@ def _row_accounts(history: History) -> Table:
     reasons = [reason.values() for day in history.days["set_aside"].to_list() for reason in day]
     for reason, rows in (*sorted(map(tuple, reasons)), *history.undated):
         counts[f"Set aside: {reason}"] = counts.get(f"Set aside: {reason}", 0) + rows
-    return accounts("Rows", counts, sum(counts.values()))
+    return accounts(counts)
 
 
 def _day_accounts(days: pl.DataFrame, incomplete: frozenset[date]) -> Table:
@@ -148,7 +148,8 @@ def _day_accounts(days: pl.DataFrame, incomplete: frozenset[date]) -> Table:
     return table("Days", rows, columns)
 
 
-def accounts(title: str, counts: dict[str, int], total: int) -> Table:
+def accounts(counts: dict[str, int]) -> Table:
+    total = sum(counts.values())
     rows = [(name, count, count / total) for name, count in counts.items() if count]
     records = pl.DataFrame(
         [*rows, ("All that were read", total, 1.0)], ["what", "rows", "share"], orient="row"
@@ -158,7 +159,7 @@ def accounts(title: str, counts: dict[str, int], total: int) -> Table:
         figure("Rows", "rows", whole),
         figure("Share", "share", percent),
     ]
-    return table(title, records, columns)
+    return table("Rows", records, columns)
 
 
 def incidents(assessment: Assessment) -> Section:
@@ -171,10 +172,7 @@ def incidents(assessment: Assessment) -> Section:
             Column("State", _state, "words"),
             Column("What was found", lambda row: formats.prose(row["message"]), "text"),
         ]
-        note = f"The first {MOST_INCIDENTS} of {len(found):,}. “calibrant incidents” lists them all." * (
-            len(found) > MOST_INCIDENTS
-        )
-        blocks = [table("Incidents, open ones first", pl.DataFrame(found[:MOST_INCIDENTS]), columns, note)]
+        blocks = [table("Incidents, open ones first", pl.DataFrame(found), columns, most=MOST_INCIDENTS)]
     return Section("Incidents", "What has been raised?", blocks)
 
 

@@ -57,10 +57,13 @@ def _cutoffs(decision: Decision, cutoffs: pl.DataFrame, costs: Costs, days: str)
             figure("Recommended cutoff", "recommended", cutoff_text),
             figure("Saving", "saving", partial(money, costs=costs)),
         ]
-        own = own.sort("saving", descending=True, nulls_last=True, maintain_order=True).head(MOST_SLICES)
+        own = own.sort("saving", descending=True, nulls_last=True, maintain_order=True)
         note = f"On predictions made {days}. Slices overlap, so their savings do not add up."
         blocks.append(
-            Group((table("Cutoffs by slice", own, columns, note),), "Slices that gain most from a change")
+            Group(
+                (table("Cutoffs by slice", own, columns, note, MOST_SLICES),),
+                "Slices that gain most from a change",
+            )
         )
     return blocks
 
@@ -170,7 +173,7 @@ def _service(service: pl.DataFrame, costs: Costs, days: str) -> Table:
     ]
     rows = service.sort(ALL_ROWS, "change", "saving", descending=True, nulls_last=True, maintain_order=True)
     note = f"The share of actuals at or under the forecast, for forecasts made {days}. Largest savings first."
-    return table("Service level", rows.head(MOST_SLICES + 1), columns, note)
+    return table("Service level", rows, columns, note, MOST_SLICES)
 
 
 def _recalibration(recalibration: Recalibration, costs: Costs) -> list[Block]:

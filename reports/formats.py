@@ -64,8 +64,14 @@ def fitted(show: Format, record: Record, name: str) -> Format:
     low, high = record.get(f"{name}_low"), record.get(f"{name}_high")
     if not isinstance(show, Unit) or show.decimals is not None or low is None or high is None:
         return show
-    width = round((high - low) * show.factor, 12)
-    return replace(show, decimals=max(-math.floor(math.log10(width / 4)), 0)) if width > 0 else show
+    # A bound just short of zero gets more, so that an interval that is clear of zero looks it.
+    width, nearest = (round(size * show.factor, 12) for size in (high - low, min(abs(low), abs(high))))
+    step = min(width / 6, nearest if nearest > width / 600 else width)
+    return (
+        replace(show, decimals=max(-math.floor(math.log10(step)), 1 if show.suffix else 0))
+        if step > 0
+        else show
+    )
 
 
 def estimate(record: Record, name: str, show: Format = amount) -> Cell:

@@ -28,6 +28,7 @@ _SMALL: dict[str, dict[str, tuple[str, str, formats.Unit]]] = {
     },
     "numeric": {
         "bias": ("Bias", "Predicted minus actual. Below zero, predictions were too low.", formats.signed),
+        "mae": ("Average miss (MAE)", _LOWER, formats.amount),
         "rmse": ("RMSE", f"A typical error, with large ones counting most. {_LOWER}", formats.amount),
     },
 }
@@ -86,19 +87,22 @@ def outcomes_chart(
 
 def _main_charts(review: Review) -> list[Block]:
     """A fault in one slice barely shows in all rows, so that slice is drawn as well."""
-    periods, lead = review.periods, "Each outcome is counted on the day of its prediction."
+    lead = "Each outcome is counted on the day of its prediction."
     if review.has_normal_rate:
         lead += " While nothing changes, the observed rate stays in the normal range 99 times in 100."
-    blocks = [Text(lead), outcomes_chart(review, periods, review.series, name="all rows")]
-    faults = [
-        i for i in review.assessment.open_incidents if i.kind in ("drift", "miscalibration") and i.segment
-    ]
-    if not faults:
-        return blocks
-    key = faults[0].segment, faults[0].value
-    summary = review.slices.filter(pl.col("segment").eq(key[0]) & pl.col("value").eq_missing(key[1]))
-    rows = periods.spread(review.by_period(summary, periods))
-    return [*blocks, outcomes_chart(review, periods, rows, *key, name=f"for {slice_name(*key)}")]
+    charts = [outcomes_chart(review, review.periods, review.series, name="all rows")]
+    faults = [i for i in review.assessment.open_incidents if i.kind in ("drift", "miscalibration")]
+    if fault := next((fault for fault in faults if fault.segment), None):
+        periods, key = review.slice_periods, (fault.segment, fault.value)
+        summary = review.slices.filter(
+            pl.col("segment").eq(fault.segment) & pl.col("value").eq_missing(fault.value)
+        )
+        rows = periods.spread(review.by_period(summary, periods))
+        charts.insert(
+            fault is not faults[0],
+            outcomes_chart(review, periods, rows, *key, name=f"for {slice_name(*key)}"),
+        )
+    return [Text(lead), *charts]
 
 
 def _metric_chart(review: Review, name: str, title: str, note: str, unit: formats.Unit) -> Chart:

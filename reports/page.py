@@ -13,6 +13,8 @@ from calibrant.reports.charts import Chart, Placed
 Tone = Literal["bad", "warn", "wait", "good"]
 Record = dict[str, Any]
 
+MOST_ROWS = 200
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -131,15 +133,23 @@ def cells(columns: Iterable[Column], record: Record) -> tuple[tuple[str, Cell], 
     return tuple((style, Cell(cell) if isinstance(cell, str) else cell) for style, cell in shown)
 
 
-def table(title: str, records: pl.DataFrame, columns: Sequence[Column], note: str = "") -> Table:
-    """The CSV holds every column of the records, shown or not."""
-    rows = tuple(Row(cells(columns, record)) for record in records.iter_rows(named=True))
+def table(
+    title: str, records: pl.DataFrame, columns: Sequence[Column], note: str = "", most: int = MOST_ROWS
+) -> Table:
+    """The CSV holds every row and column of the records, shown or not."""
+    if len(records) > most:
+        note += f" The first {most} of {len(records):,} are shown, and the CSV has them all."
+    rows = tuple(Row(cells(columns, record)) for record in records.head(most).iter_rows(named=True))
     return Table(title, tuple(columns), rows, note, download(title, records))
 
 
 def download(title: str, records: pl.DataFrame) -> Download:
     # Sums differ in their last digits from run to run, and the page must not.
-    text = to_csv(records.drop("estimates", strict=False).with_columns(pl.col(pl.Float64).round_sig_figs(7)))
+    text = to_csv(
+        records.select(pl.exclude("estimates", "^.*_reason$")).with_columns(
+            pl.col(pl.Float64).round_sig_figs(7)
+        )
+    )
     name = "-".join("".join(char if char.isalnum() else " " for char in title.lower()).split())
     # Without the byte order mark, Excel misreads accented letters.
     return Download(f"{name}.csv", "data:text/csv;base64," + b64encode(text.encode("utf-8-sig")).decode())

@@ -1,7 +1,7 @@
 """Days are pooled into the shortest periods that a chart has room for."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Self
 
@@ -33,6 +33,7 @@ class Periods:
     step: str
     first: date
     last: date
+    stub: timedelta  # a calendar period with less than this at either end of the days joins its neighbour
 
     @classmethod
     def over(cls, days: pl.Series, most: int = MOST_PERIODS) -> Self:
@@ -40,7 +41,9 @@ class Periods:
         gap = days.cast(pl.Int32).diff().to_frame().median().item() or 1
         shortest = max(((days[-1] - days[0]).days + 1) / (most * MOST_EMPTY), gap * 0.9)
         for name, length, step in _GRAINS:
-            periods = cls(name, length, step, days[0], days[-1])
+            periods = cls(
+                name, length, step, days[0], days[-1], timedelta(length // 3 if gap < length / 10 else 0)
+            )
             if length >= shortest and days.to_frame("day").select(periods.of_day).n_unique() <= most:
                 break
         return periods
@@ -49,7 +52,8 @@ class Periods:
     def of_day(self) -> pl.Expr:
         """The period's first day. Days left over at the start join the first whole period."""
         if self.step:
-            return pl.col("day").dt.truncate(self.step).clip(self.first)
+            start = pl.col("day").clip(upper_bound=self.last - self.stub).dt.truncate(self.step)
+            return pl.when(start <= self.first + self.stub).then(self.first).otherwise(start)
         earliest = max(((self.last - self.first).days + 1) // self.length - 1, 0)
         back = (self.last - pl.col("day")).dt.total_days() // self.length
         return (

@@ -74,7 +74,7 @@ class Review:
         """The store is read once, into cells that span no edge of a band, a period or an era."""
         mature = self.assessment.history.mature().filter(~ALL_ROWS)
         days = self.assessment.history.mature_days.to_frame()
-        first = pl.col("day").min().over(self.periods.of_day, self.slice_periods.of_day, self.era)
+        first = pl.col("day").min().over(self.slice_periods.of_day, self.era)
         day = pl.col("day").replace_strict(days["day"], days.select(first).to_series(), default=None)
         lower = pl.lit(pl.Series([-math.inf, *self.edges])).gather(band_of(self.edges))
         keys = ["day", *SLICE, "bin", "outcome" if mature.kind == "probability" else "known"]

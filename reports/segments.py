@@ -26,8 +26,7 @@ from calibrant.reports.page import (
     Slices,
     Text,
     Tone,
-    cells,
-    download,
+    table,
 )
 from calibrant.reports.periods import Periods
 from calibrant.reports.review import MEANS, RECENT, Review
@@ -35,7 +34,6 @@ from calibrant.reports.review import MEANS, RECENT, Review
 TITLE = "Where is the model off?"
 
 # These bound the page, however many slices there are.
-MOST_LISTED = 200
 MOST_DRAWN = 50
 LONGEST_NAME = 100
 
@@ -48,7 +46,7 @@ _STATUSES: dict[str, tuple[str, Tone | None, str]] = {
     "miscalibrated": ("Always off", "bad", "started off wrong"),
     "steady": ("No alarm", None, "raised no alarm"),
     "too little data": ("Too little data", "wait", "had too little data to judge"),
-    "learning": ("Too early", "wait", "cannot be judged yet"),
+    "learning": ("Too early", "wait", "must wait for a reference period"),
 }
 
 
@@ -56,20 +54,25 @@ def section(review: Review) -> Section:
     slices, kind = _ranked(review), review.model.kind
     periods = review.slice_periods
     columns = [Column("Change it could see", _detectable, "minor"), Column("Verdict", _verdict, "words")]
-    note = f"Figures are for predictions made {formats.span(*review.recent)}. Select a slice for its charts."
-    table = slice_table(slices, kind, columns, note)
-    drawn = _drawn(review, slices.head(MOST_DRAWN), periods, table.rows)
-    table = replace(
-        table,
-        rows=(*drawn, *table.rows[len(drawn) :]),
+    note = f"Worst first by strength of evidence, with figures for {formats.span(*review.recent)}. Select a slice for its charts."
+    listed = slice_table(slices, kind, columns, note)
+    drawn = _drawn(review, slices.head(MOST_DRAWN), periods, listed.rows)
+    listed = replace(
+        listed,
+        rows=(*drawn, *listed.rows[len(drawn) :]),
         heat_title=f"Outcomes, by {periods.name}",
         ticks=x_ticks(periods.scale),
     )
-    counts = [f"{count:,} {_STATUSES[status][2]}" for status, count in Counter(slices["status"]).items()]
+    counts = [
+        f"{'all' if 1 < count == len(slices) else f'{count:,}'} {_STATUSES[status][2]}"
+        for status, count in Counter(slices["status"]).items()
+    ]
     lead = f"Of {formats.counted(len(slices), 'slice')}, {formats.listed(counts)}."
+    if any(found.kind == "drift" and not found.segment for found in review.assessment.open_incidents):
+        lead += " A drift that all rows share is not counted against each slice."
     if len(slices) > MOST_DRAWN:
         lead += f" The worst {MOST_DRAWN} have charts."
-    return Section("Segments", TITLE, [Text(lead), table])
+    return Section("Segments", TITLE, [Text(lead), listed])
 
 
 def slice_table(slices: pl.DataFrame, kind: Kind, more: Sequence[Column], note: str) -> Slices:
@@ -82,17 +85,8 @@ def slice_table(slices: pl.DataFrame, kind: Kind, more: Sequence[Column], note: 
         ratio if kind == "probability" else figure("Bias", "bias", terms.gap),
         *more,
     )
-    if len(slices) > MOST_LISTED:
-        note += f" The first {MOST_LISTED} of {len(slices):,} are listed, and the CSV has them all."
-    listed = slices.head(MOST_LISTED).with_row_index("rank").iter_rows(named=True)
-    csv = download("slices", slices.select(pl.exclude("period", "^.*_reason$")))
-    return Slices(
-        "Slices, worst first by strength of evidence",
-        columns,
-        tuple(Row(cells(columns, row)) for row in listed),
-        note,
-        csv,
-    )
+    records = slices.drop("period").with_row_index("rank", 1)
+    return Slices(**vars(table("Slices", records, columns, note)))
 
 
 def name_of(row: Record) -> str:
@@ -131,8 +125,8 @@ def _detectable(row: Record) -> Cell:
 def _drawn(review: Review, slices: pl.DataFrame, periods: Periods, rows: Sequence[Row]) -> list[Row]:
     keys = slices.select(*SLICE, "status")
     summary = review.slices.map(lambda table: table.join(keys.lazy(), SLICE, "semi", nulls_equal=True))
-    # A slice that has no baseline, or whose baseline is itself off, is held against its predictions.
-    has_baseline = ~pl.col("status").is_in(["learning", "miscalibrated"])
+    # A slice that has no sound baseline is held against its predictions.
+    has_baseline = pl.col("status").is_in(["steady", "drifting"])
     heat = (
         pl.when(has_baseline)
         .then("normal_z")
@@ -149,7 +143,7 @@ def _drawn(review: Review, slices: pl.DataFrame, periods: Periods, rows: Sequenc
     for key, row in zip(keys.select(SLICE).iter_rows(), rows, strict=False):
         charts = [outcomes_chart(review, periods, in_time[key], *key)]
         if key in in_bands and RECENT in in_bands[key]["period"]:
-            charts.append(bands.now_and_then(in_bands[key], review.model.kind, brief=True))
+            charts.append(bands.diagram(bands.by_era(in_bands[key]), review.model.kind, brief=True))
         drawn.append(
             replace(row, more=(Group(tuple(charts)),), heat=_heat(in_time[key], periods, review.model.kind))
         )

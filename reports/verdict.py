@@ -14,7 +14,6 @@ from calibrant.monitor.summary import ALL_ROWS
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, chart
 from calibrant.reports.formats import SETTING, Format, counted, day, prose
-from calibrant.reports.over_time import band
 from calibrant.reports.page import Figure, Record, Tone
 from calibrant.reports.review import RECENT, REFERENCE, Review
 
@@ -25,7 +24,7 @@ _OPEN: dict[str, tuple[Tone, str, str]] = {
     "drift": ("bad", "Needs attention", "The model has drifted {where}, since\xa0about\xa0{since}"),
     "miscalibration": ("bad", "Needs attention", "Predictions have been off from the start {where}"),
     "early_warning": ("warn", "Early warning", "The first outcomes point to a drift {where}"),
-    "cutoff": ("warn", "Change advised", "A change would make better use of this model"),
+    "cutoff": ("warn", "Change advised", "The cutoff should be changed{for_slice}"),
 }
 
 # Each metric's name, its format, and the figure to set beside it.
@@ -52,15 +51,19 @@ def status(assessment: Assessment) -> tuple[Tone, str, str]:
     kind = assessment.open_incidents[0].kind
     alike = [incident for incident in assessment.open_incidents if incident.kind == kind]
     since = day(min(incident.started or incident.opened for incident in alike))
-    tone, word, headline = _OPEN[kind]
-    return tone, word, headline.format(where=_where(alike), since=since)
+    (tone, word, headline), where = _OPEN[kind], _where(alike)
+    return (
+        tone,
+        word,
+        headline.format(where=where, since=since, for_slice=f" {where}" * bool(alike[0].segment)),
+    )
 
 
 def _unjudged(assessment: Assessment) -> str | None:
     """Why the silence of the drift alarm means nothing."""
     is_blind = "too little data" in assessment.drift.slices.filter(ALL_ROWS)["status"]
     return assessment.drift.waiting or (
-        "Even a large drift could go unseen in so few outcomes." if is_blind else None
+        "That cannot be said: even a large drift could go unseen in so few outcomes." if is_blind else None
     )
 
 
@@ -110,9 +113,7 @@ def _trust(assessment: Assessment) -> Iterator[str]:
         )
     elif faults:
         yield "Not as it stands: the fault shows across all rows."
-    elif unjudged:
-        yield "Nobody can say yet."
-    else:
+    elif not unjudged:
         yield (
             "Up to the last mature day, yes:" if "early_warning" in kinds else "Yes, as far as outcomes show:"
         )
@@ -151,10 +152,12 @@ def _recency(assessment: Assessment) -> Iterator[str]:
 
 
 def figures(review: Review) -> Iterator[Figure]:
-    rows, periods, eras = review.series, review.periods, review.eras
+    # Periods with no data are closed up: in so small a chart, gaps would leave nothing to see.
+    rows, eras = review.series.drop_nulls("n"), review.eras
     for name in HEADLINE[review.model.kind]:
-        marks = [band(rows, name, "", periods), Mark("line", "observed", rows["x"], rows[name])]
-        trend = chart("", marks, periods.scale, scales.tight).paths if rows[name].count() > 3 else ()
+        x, low, high = range(len(rows)), rows[f"{name}_low"], rows[f"{name}_high"]
+        marks = [Mark("band", "normal", x, low, high), Mark("line", "observed", x, rows[name])]
+        trend = chart("", marks, scales.tight(x), scales.tight).paths if rows[name].count() > 3 else ()
         shown = figure(review.model.kind, name, eras[RECENT], ("Reference period", eras.get(REFERENCE)))
         yield replace(shown, trend=trend)
 

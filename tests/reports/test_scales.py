@@ -44,7 +44,7 @@ def test_any_range_is_covered_by_a_few_distinct_ticks():
 def test_a_logarithmic_axis_spaces_powers_of_ten_evenly_and_rests_zero_on_its_edge():
     scale = scales.logarithmic([0, 0.0001, 0.1], scales.percentage)
     assert labels(scale) == ["0.01%", "0.1%", "1%", "10%"]
-    assert [scale.place(value) for value in (0, 0.001, 0.01, 1)] == pytest.approx([0, 1 / 3, 2 / 3, 1])
+    assert [scale.place(value) for value in (0, 0.001, 0.01, 1)] == [0, 0.333, 0.667, 1]
 
 
 def test_rare_events_get_a_logarithmic_axis_and_even_odds_a_linear_one():

@@ -1,0 +1,182 @@
+import base64
+import io
+import re
+from dataclasses import replace
+from datetime import date
+
+import polars as pl
+import pytest
+from histories import history_of
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+from calibrant.monitor.assessment import assess
+from calibrant.monitor.incident import Incident
+from calibrant.monitor.metrics import model_metrics
+from calibrant.reports import write_report
+
+
+def first_screen(page):
+    return page.text.split("Did outcomes match")[0].split("What data is behind")[0]
+
+
+def csv_of(page, name):
+    (address,) = (link["href"] for tag, link in page.tags if link.get("download") == name)
+    return pl.read_csv(io.BytesIO(base64.b64decode(address.split(",")[1])))
+
+
+def test_every_page_stands_alone_and_holds_no_stray_values(any_report, read):
+    page = read(any_report)
+    addresses = [value for _, tag in page.tags for key, value in tag.items() if key in ("href", "src")]
+    assert all(address.startswith(("#", "data:")) for address in addresses)
+    assert not re.search(r"\b(None|nan|NaN|inf|null)\b|[−-]0(\.0+)?(?![.\d\w-])|`", page.text)
+    assert any_report.stat().st_size < 1_000_000
+
+
+def test_the_first_screen_says_what_changed_where_since_when_what_it_costs_and_what_to_do(report, read):
+    words = first_screen(read(report("drifting")))
+    assert "Simulated." in words
+    # The drift was planted on 1 May.
+    assert re.search(r"has drifted for channel = broker, since about (2\d Apr|30 Apr|[1-4] May) 2026", words)
+    assert re.search(r"What it costs .*€[\d,]+ a day", words)
+    assert "Lower the cutoff" in words
+    assert "predictions made up to 30 May 2026" in words
+
+
+def test_headline_figures_agree_with_scikit_learn_on_the_days_they_name(report, read, simulate):
+    rows, words = simulate(120, 500), first_screen(read(report("healthy")))
+    reference, recent = rows.head(90 * 500), rows.tail(30 * 500)
+    assert "On 15,000 predictions made 1 Apr to 30 Apr 2026" in words
+    for title, metric in (("Brier score", brier_score_loss), ("AUC", roc_auc_score)):
+        shown = re.search(rf"\({title}\) ([\d.]+) .*? Reference period: ([\d.]+)", words).groups()
+        for text, part in zip(shown, (recent, reference), strict=True):
+            assert float(text) == pytest.approx(metric(part["outcome"], part["prediction"]), abs=0.001)
+
+
+@pytest.mark.parametrize("name", ["one row", "one amount", "nothing mature", "few outcomes"])
+def test_waiting_for_data_never_looks_healthy(name, report, read):
+    page = read(report(name))
+    assert "Not judged yet" in first_screen(page)
+    assert not re.search("No alarm|no sign|Yes,", first_screen(page))
+    assert ("span", {"class": "status good"}) not in page.tags
+
+
+def test_cutoff_advice_on_three_days_still_says_that_drift_is_not_judged(report, read):
+    assert "Can it be trusted? Drift cannot be judged yet" in first_screen(read(report("three days")))
+
+
+def test_a_healthy_model_says_so(report, read):
+    assert "No alarm There is no sign that the model has drifted" in first_screen(read(report("healthy")))
+
+
+def test_a_data_incident_leads_the_page_and_closed_ones_stay_in_the_history(assessed, tmp_path, read):
+    found = {"model": "model", "kind": "data", "cause": "stopped", "opened": date(2026, 4, 3)}
+    incidents = (
+        Incident(**found, message="Rows stopped."),
+        Incident(**found, closed=date(2026, 4, 9), message="Gone."),
+    )
+    page = read(write_report(replace(assessed("healthy"), incidents=incidents), tmp_path))
+    assert "Not until the data is mended" in first_screen(page)
+    assert "Gone." not in first_screen(page)
+    assert "Closed 3 Apr to 9 Apr 2026 Gone." in page.text
+
+
+def test_slices_come_worst_first_with_the_figures_of_their_rows(report, read, assessed, simulate):
+    page = read(report("drifting"))
+    worst = csv_of(page, "slices.csv").row(0, named=True)
+    count = int(re.search(r"On ([\d,]+) predictions", page.text)[1].replace(",", ""))
+    rows = simulate(150, 400, drift_from=120, channel=["broker", "branch", "online", "phone"]).tail(count)
+    broker = rows.filter(channel="broker")
+    assert (worst["value"], worst["status"], worst["n"]) == ("broker", "drifting", len(broker))
+    assert worst["observed_over_expected"] == pytest.approx(
+        broker["outcome"].sum() / broker["prediction"].sum()
+    )
+    stored = model_metrics(assessed("drifting").history, first=rows["day"][0], only=["bias"]).filter(
+        value="broker"
+    )
+    assert worst["bias_low"] == pytest.approx(stored["bias_low"].item(), rel=1e-5)
+
+
+def test_a_slice_of_three_unlucky_rows_ranks_below_a_large_one_that_is_clearly_off(tmp_path, read):
+    large = pl.DataFrame({"area": "large", "prediction": 0.3, "outcome": [1, 1, 0, 0, 0] * 400})
+    tiny = pl.DataFrame({"area": "tiny", "prediction": 0.3, "outcome": [1, 1, 0]})
+    history = history_of(pl.concat([tiny, large]).with_columns(day=date(2026, 1, 1)), segments=["area"])
+    assert csv_of(read(write_report(assess(history), tmp_path)), "slices.csv")["value"].to_list() == [
+        "large",
+        "tiny",
+    ]
+
+
+def test_the_heat_map_marks_the_planted_drift_with_a_sign_as_well_as_a_colour(report):
+    strip = re.search(r'<td class="heat">.*?</td>', report("drifting").read_text(encoding="utf-8"), re.S)[0]
+    cells = re.findall(r'<rect class="([\w-]+)"', strip)
+    assert cells[-4:] == ["up-2"] * 4
+    assert cells[:-5].count("even") >= len(cells) - 6
+    assert strip.count(">+</text>") == sum(cell.startswith("up") for cell in cells)
+
+
+def test_two_thousand_slices_are_cut_short_on_the_page_and_whole_in_the_csv(report, read):
+    page = read(report("many slices"))
+    assert "The first 200 of 2,000 are shown" in page.text
+    assert len(csv_of(page, "slices.csv")) == 2000
+
+
+def test_a_formula_stays_text_in_the_csv(report, read):
+    assert "'=1+1" in csv_of(read(report("hostile")), "slices.csv")["value"]
+
+
+def test_every_row_and_day_that_was_left_out_is_accounted_for(simulate, tmp_path, read):
+    history = history_of(simulate(10, 100), horizon_days=3, as_of=date(2026, 1, 10))
+    day = pl.col("day").dt.day()
+    days = history.days.with_columns(
+        status=pl.when(day == 2).then(pl.lit("withheld")).otherwise("status"),
+        frozen=day == 1,
+        set_aside=pl.Series(
+            [[{"reason": "unknown label", "rows": 4}]] * 10, dtype=history.days["set_aside"].dtype
+        ),
+    )
+    words = read(write_report(assess(replace(history, days=days, undated=(("no date", 7),))), tmp_path)).text
+    for line in (
+        "Used: mature, with an outcome 600",
+        "Waiting for their outcome to fall due 300",
+        "On withheld or outdated days 100",
+        "Set aside: unknown label 40",
+        "Set aside: no date 7",
+        "All that were read 1,047",
+        "Young: outcomes are not yet due 8 Jan to 10 Jan 2026 3",
+        "Withheld: too many unusable rows 2 Jan 2026 1",
+        "has since lost rows 1 Jan 2026 1",
+    ):
+        assert line in words
+
+
+def test_numeric_models_get_their_own_views(report, read):
+    words = read(report("numeric")).text
+    assert all(
+        view in words for view in ("Actual against predicted", "How the errors are spread", "Service level")
+    )
+    assert "Brier" not in words
+
+
+@pytest.mark.parametrize("name", ["drifting", "numeric"])
+def test_the_same_data_gives_the_same_bytes_in_whatever_order_it_is_added_up(
+    name, assessed, report, tmp_path
+):
+    history = assessed(name).history
+    shuffled = history.summary.map(
+        lambda table: table.collect().sample(fraction=1, shuffle=True, seed=1).lazy()
+    )
+    again = write_report(assess(replace(history, summary=shuffled)), tmp_path)
+    assert again.read_bytes() == report(name).read_bytes()
+
+
+def test_published_forecasts_get_their_reports_and_no_channel_address(shared_data, calibrant, read):
+    config = shared_data / "calibrant.toml"
+    # The secret is in a variable that is not set, so nothing is sent anywhere.
+    config.write_text(
+        config.read_text() + '\n[notify]\nurls = ["json://${CALIBRANT_UNSET_HOST}/hush-hush"]\n'
+    )
+    calibrant("run", "--config", config, "--model", "us_sports", "--as-of", "2022-06-01")
+    folder = shared_data / "calibrant-output" / "reports"
+    words = read(folder / "us_sports" / "2022-06-01.html").text
+    assert re.search(r"too high for sport = NBA.*Set aside: unknown label 8", words)
+    assert not any(b"hush-hush" in path.read_bytes() for path in folder.rglob("*.*"))
