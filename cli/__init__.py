@@ -9,7 +9,10 @@ from calibrant.monitor.errors import CalibrantError
 
 _COMMANDS = {
     "demo": "Run the monitor on simulated data, to see what it does.",
+    "init": "Look at your data and write a commented config to review.",
+    "check": "Find mistakes in the config, the sources and the channels.",
     "run": "The night's job: update the store, judge each model, report and alert.",
+    "serve": "Run the night's job on a Prefect schedule.",
     "metrics": "Print the metrics of mature days, from the store.",
     "cutoff": "Show whether the cutoff is still right, and what leaving it costs.",
     "recalibrate": "Fit, check and export a correction of the scores.",

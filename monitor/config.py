@@ -222,6 +222,7 @@ class Config(Settings):
     models: Annotated[dict[str, Model], Field(min_length=1)]
     output: Location = Field(default=Path("calibrant-output"), validate_default=True)
     timezone: str = "UTC"
+    schedule: str = "0 6 * * *"
     notify: Notify = Notify()
 
     @field_validator("models")

@@ -12,6 +12,13 @@ CREATE TEMP MACRO float_text(x) AS
 CREATE TEMP MACRO label_text(x) AS
     CASE WHEN NOT is_blank(x::VARCHAR) THEN regexp_replace(lower(stripped(x::VARCHAR)), '^(\d+)[.,]0+$', '\1') END;
 
+-- 2 stands for an unknown label. One byte a row keeps a large join in memory.
+CREATE TEMP MACRO label_outcome(x, positive, negative) AS
+    (CASE WHEN x IN positive THEN 1 WHEN x IN negative::VARCHAR[] THEN 0 WHEN x IS NOT NULL THEN 2 END)::TINYINT;
+
+CREATE TEMP MACRO number_outcome(x) AS
+    (CASE WHEN x = 0 THEN 0 WHEN x = 1 THEN 1 WHEN NOT isnan(x) THEN 2 END)::TINYINT;
+
 -- Unreadable text is NaN, and is set aside. A number in a notation we were not told of stops the run
 -- instead: setting aside only the amounts with a thousands mark would bias every figure.
 CREATE TEMP MACRO text_number(x, refusal) AS coalesce(

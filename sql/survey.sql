@@ -13,9 +13,9 @@ FROM (
         {{ day }} AS day,
         {% if 'label' in columns %}label,{% endif %}
         count(*) AS rows,
-        sum(hash({{ columns | reject('in', ['file']) | join(', ') }})) AS fingerprint,
+        sum(hash({{ columns | reject('in', ['day', 'outcome_day']) | join(', ') }})) AS fingerprint,
         max({{ 'outcome_day' if 'outcome_day' in columns else 'NULL::DATE' }}) AS last_outcome,
-        least({% for name in columns if name != 'file' %}count({{ name }}), {% endfor %} 1) = 0 AS has_empty_column,
+        least({% for name in columns if is_one_of_many %}count({{ name }}), {% endfor %} 1) = 0 AS has_empty_column,
     FROM ({{ side }})
     GROUP BY ALL
 )

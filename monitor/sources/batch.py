@@ -1,19 +1,25 @@
 """Read the rows of a batch of days in one pass, and hand them over a few whole days at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from calibrant.monitor.config import Model
-from calibrant.monitor.sources.connection import Connection, connect
+from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.labels import Labels
 from calibrant.monitor.sources.sides import Sides, describe_sources, open_sides
+from calibrant.monitor.sources.spill import Spill
+from calibrant.monitor.sources.vocabulary import read_vocabularies
 from calibrant.sql import query
 
+PIECE_ROWS = 250_000
 CHUNK_ROWS = 1_000_000
 JOIN_GROWTH = 3  # past this many joined rows a prediction, the outcomes are narrowed first
 
@@ -35,25 +41,51 @@ class Batch:
     prediction_files: tuple[str, ...]
     outcome_files: tuple[str, ...]
 
+    def chunk_of(self, days: pl.Series) -> NDArray[np.uint16]:
+        """Chunks are runs of whole days, of about `CHUNK_ROWS` rows together."""
+        return self._chunks[days.to_physical().to_numpy() - (self.days[0] - date(1970, 1, 1)).days]
+
+    @cached_property
+    def _chunks(self) -> NDArray[np.uint16]:
+        rows = np.bincount([(day - self.days[0]).days for day in self.days], self.rows)
+        _, chunks = np.unique((rows.cumsum() - rows) // CHUNK_ROWS, return_inverse=True)
+        return chunks.astype(np.uint16)
+
 
 def read_batch(batch: Batch, advance: Advance) -> Iterator[pl.DataFrame]:
-    """Rows come in any order, so they are sorted into temporary files. Memory stays flat, and the source
+    """Rows come in any order, so they are sorted into a temporary file. Memory stays flat, and the source
     is closed, freeing its writer, before the slower work starts."""
     with TemporaryDirectory(prefix="calibrant-") as scratch:
         with connect(describe_sources(batch.model), batch.timezone) as connection:
+            connection.execute("SET preserve_insertion_order = false")
             sides = open_sides(
                 connection, batch.model, batch.labels, batch.prediction_files, batch.outcome_files
             )
-            chunks = _spill(connection, sides, batch, Path(scratch), advance)
-        for files in chunks:
-            yield pl.scan_ipc(files, glob=False, hive_partitioning=False).collect()
+            vocabularies = read_vocabularies(connection, sides, batch.days)
+
+            def spilled(narrowed: bool) -> Spill | None:
+                spill, seen = Spill(Path(scratch, f"rows-{narrowed}")), 0
+                may_explode = sides.outcomes and batch.model.outcomes.missing == "unknown" and not narrowed
+                with connection.sql(_rows_query(batch, sides, narrowed)).to_arrow_reader(
+                    PIECE_ROWS
+                ) as reader:
+                    for rows in map(pl.DataFrame, reader):
+                        seen += rows.height
+                        if may_explode and seen > JOIN_GROWTH * sum(batch.rows):
+                            return None
+                        rows = rows.with_columns(vocabulary.encode(rows) for vocabulary in vocabularies)
+                        spill.add(rows, batch.chunk_of(rows["day"]))
+                        advance(rows.height / 2)
+                return spill
+
+            spill = spilled(narrowed=False) or spilled(narrowed=True)
+        assert spill is not None
+        for rows in spill.groups():
+            yield rows.with_columns(vocabulary.decode(rows) for vocabulary in vocabularies)
 
 
-def _spill(
-    connection: Connection, sides: Sides, batch: Batch, folder: Path, advance: Advance, narrowed: bool = False
-) -> Sequence[list[Path]]:
-    outcomes, expected = batch.model.outcomes, sum(batch.rows)
-    rows_query = query(
+def _rows_query(batch: Batch, sides: Sides, narrowed: bool) -> str:
+    return query(
         "rows",
         predictions=sides.predictions_query(),
         outcomes=sides.outcomes_query(),
@@ -62,30 +94,7 @@ def _spill(
         has_gaps=batch.has_gaps,
         as_of=batch.as_of,
         horizon=batch.model.horizon_days,
-        dated=outcomes.time is not None,
-        events_only=outcomes.missing == "negative",
+        dated=batch.model.outcomes.time is not None,
+        events_only=batch.model.outcomes.missing == "negative",
         narrowed=narrowed,
     )
-    days, sizes = pl.Series(batch.days), pl.Series(batch.rows)
-    chunk = pl.lit((sizes.cum_sum() - sizes) // CHUNK_ROWS).gather(pl.lit(days).search_sorted(pl.col("day")))
-    may_explode = outcomes.path and outcomes.missing == "unknown" and not narrowed
-    chunks: dict[object, list[Path]] = {}
-    seen = 0
-    connection.execute("SET preserve_insertion_order = false")
-    with connection.sql(rows_query).to_arrow_reader(CHUNK_ROWS) as reader:
-        for number, piece in enumerate(reader):
-            seen += len(piece)
-            if may_explode and seen > JOIN_GROWTH * expected:
-                break
-            pieces = (
-                pl.DataFrame(piece)
-                .with_columns(chunk=chunk)
-                .partition_by("chunk", as_dict=True, include_key=False)
-            )
-            for (key,), rows in pieces.items():
-                chunks.setdefault(key, []).append(folder / f"{key}-{number}.arrow")
-                rows.write_ipc(chunks[key][-1])
-            advance(len(piece) / 2)
-        else:
-            return list(chunks.values())
-    return _spill(connection, sides, batch, folder, advance, narrowed=True)

@@ -12,7 +12,7 @@ from calibrant.sql import literal, query
 
 Connection = duckdb.DuckDBPyConnection
 
-MEMORY_LIMIT = "1300MB"  # a larger join spills to the temporary folder
+MEMORY_LIMIT = "1500MB"  # a larger join spills to the temporary folder
 REFUSAL = "Refused: "  # starts a message of ours that a query raises
 
 _REMEDIES = {

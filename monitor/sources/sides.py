@@ -43,9 +43,12 @@ class Sides:
         return [f"key_{i}" for i in range(len(self.model.predictions.id))]
 
     def predictions_query(self) -> str:
+        """Segment values come as hashes, which a `Vocabulary` turns back into text."""
         table, source = self.predictions, self.model.predictions
         columns = {"day": table.day(source.time), "prediction": table.score(source.value)}
-        columns |= {segment_column(i): table.text(name) for i, name in enumerate(self.model.segments)}
+        columns |= {
+            segment_column(i): f"hash({table.raw(name)})" for i, name in enumerate(self.model.segments)
+        }
         columns |= {f"id_{i}": table.identity(name) for i, name in enumerate(source.id)}
         if source.id and table.type(source.time) != "DATE":
             columns["time"] = table.instant(source.time)
@@ -71,9 +74,9 @@ class Sides:
             return columns | {"outcome": table.outcome(value, self.labels)}
         if time and self.outcomes is None:  # the event's date is the only sign of it
             return columns | {
-                "outcome": f"CASE WHEN NOT is_blank({table.raw(time)}::VARCHAR) THEN 1::DOUBLE END"
+                "outcome": f"CASE WHEN NOT is_blank({table.raw(time)}::VARCHAR) THEN 1::TINYINT END"
             }
-        return columns | {"outcome": "1::DOUBLE"}
+        return columns | {"outcome": "1::TINYINT"}
 
     def _join_keys(self, table: Table, other: Table) -> dict[str, str]:
         """An id that is text on one side only is read as the other side's type."""

@@ -51,7 +51,9 @@ def usable_rows(
         columns = scores | {"outcome": table.outcome(outcome, labels)}
         columns |= {segment_column(i): table.text(column) for i, column in enumerate(segments)}
         columns |= {"weight": table.number(weight)} if weight else {}
-        rows = connection.sql(table.select(columns)).pl().with_row_index("row", 1)
+        rows = (
+            connection.sql(table.select(columns)).pl().cast({"outcome": pl.Float64}).with_row_index("row", 1)
+        )
     for i, segment in enumerate(segments):
         refuse_if_too_fine(segment, rows[segment_column(i)].n_unique())
     usable, unusable = split(rows, faults(kind, list(scores), rows.columns))

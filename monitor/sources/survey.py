@@ -95,7 +95,14 @@ def _read(connection: Connection, model: Model, source: Source, files: Sequence[
     day = next((name for name in ("day", "outcome_day") if name in columns), "NULL::DATE")
     side = table.select({"file": file, **columns})
     found: pl.DataFrame = connection.sql(
-        query("survey", side=side, columns=columns, day=day, modulus=FINGERPRINT_MODULUS)
+        query(
+            "survey",
+            side=side,
+            columns=columns,
+            day=day,
+            is_one_of_many=len(files) > 1,
+            modulus=FINGERPRINT_MODULUS,
+        )
     ).pl()
     # A file that lacks a column reads as nulls among the others. Opened alone, it says so.
     whole = found.group_by("file").agg(pl.col("has_empty_column").all()).filter(~pl.col("has_empty_column"))
@@ -120,7 +127,8 @@ def _columns(table: Table, model: Model) -> dict[str, str]:
             columns["outcome_day"] = table.day(outcomes.time)
         if outcomes.value and model.kind == "probability":
             columns["label"] = table.raw(outcomes.value)
-    return columns | {f"raw_{i}": table.raw(name) for i, name in enumerate(named) if isinstance(name, str)}
+    raw = dict.fromkeys(table.raw(name) for name in named if isinstance(name, str))
+    return columns | {f"raw_{i}": column for i, column in enumerate(raw) if column not in columns.values()}
 
 
 def _refuse_ids(connection: Connection, table: Table, columns: dict[str, str], model: Model) -> None:

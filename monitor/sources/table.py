@@ -63,8 +63,8 @@ class Table:
     def is_number(self, column: str) -> bool:
         return self.is_fractional(column) or self.type(column).endswith(("INT", "INTEGER"))
 
-    def text(self, column: str) -> str:
-        raw = self.raw(column)
+    def text(self, column: str, selected_as: str | None = None) -> str:
+        raw = selected_as or self.raw(column)
         return f"float_text({raw})" if self.is_fractional(column) else f"stripped({raw}::VARCHAR)"
 
     def identity(self, column: str) -> str:
@@ -126,17 +126,15 @@ class Table:
         return f"CASE WHEN {day} >= DATE '{EARLIEST_DAY}' THEN {day} END"
 
     def outcome(self, column: str, labels: Labels | None) -> str:
-        """Null where there is none, and NaN where it cannot be understood. No `labels`: it is an amount."""
-        if labels is None or (self.is_number(column) and not labels.are_custom):
-            if self.is_text(column):
-                return f"CASE WHEN NOT is_blank({self.raw(column)}::VARCHAR) THEN {self.number(column)} END"
+        """Null where there is none. With `labels` it is 1, 0, or 2 for an unknown label; without, an amount."""
+        raw = self.raw(column)
+        if labels is None and self.is_text(column):
+            return f"CASE WHEN NOT is_blank({raw}::VARCHAR) THEN {self.number(column)} END"
+        if labels is None:
             return f"nullif({self.number(column)}, 'NaN'::DOUBLE)"
-        label = f"label_text({self.raw(column)})"
-        return (
-            f"CASE WHEN list_contains({literal(labels.positive)}, {label}) THEN 1"
-            f" WHEN list_contains({literal(labels.negative)}::VARCHAR[], {label}) THEN 0"
-            f" WHEN {label} IS NOT NULL THEN 'NaN'::DOUBLE END"
-        )
+        if (self.is_number(column) or self.type(column) == "BOOLEAN") and not labels.are_custom:
+            return f"number_outcome({self.number(column)})"
+        return f"label_outcome(label_text({raw}), {literal(labels.positive)}, {literal(labels.negative)})"
 
     def select(self, columns: Mapping[str, str]) -> str:
         """A query for these expressions, under these names, on the rows that pass `where`."""

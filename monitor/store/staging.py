@@ -6,7 +6,6 @@ import polars as pl
 
 from calibrant.monitor.sources.batch import Advance, Batch, read_batch
 from calibrant.monitor.sources.days import usable_days
-from calibrant.monitor.sources.screening import refuse_if_too_fine
 from calibrant.monitor.store.state import write_part
 from calibrant.monitor.summary import summarise
 
@@ -17,9 +16,6 @@ def summarise_batch(batch: Batch, folder: Path, advance: Advance) -> list[pl.Dat
     for rows in read_batch(batch, advance):
         usable, counts = usable_days(rows, model)
         summary = summarise(usable, model.kind, model.segments, extra_edges=model.exact_edges)
-        values = summary.bins.drop_nulls("segment").group_by("segment").agg(pl.n_unique("value")).collect()
-        for segment, count in values.rows():
-            refuse_if_too_fine(segment, count)
         cells = summary.bins.group_by("day").agg(cells=pl.len()).collect()
         counts = counts.join(cells, on="day", how="left").with_columns(pl.col("cells").fill_null(0))
         made.append(counts.with_columns(**write_part(folder, summary)))

@@ -16,9 +16,10 @@ from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS
 from calibrant.monitor.store.files import replace_file
 from calibrant.monitor.store.settings import MadeUnder
-from calibrant.monitor.summary import Summary
+from calibrant.monitor.summary import ALL_ROWS, Summary
 
 FORMAT_VERSION = 1
+ROW_GROUP_CELLS = 32_768
 
 STORED_DAYS = pl.Schema(
     DAYS
@@ -112,9 +113,10 @@ def write_part(folder: Path, summary: Summary) -> dict[str, pl.Expr]:
     part, pointers = uuid4().hex, {}
     for table in SUMMARY_TABLES:
         content = io.BytesIO()
-        getattr(summary, table).with_columns(part=pl.lit(part)).collect().write_parquet(
-            content, compression="lz4"
-        )
+        cells = getattr(summary, table).with_columns(part=pl.lit(part)).collect()
+        # In this order and in small groups, a reader of the totals can pass over the slices.
+        cells = cells.sort(~ALL_ROWS, maintain_order=True)
+        cells.write_parquet(content, compression="lz4", row_group_size=ROW_GROUP_CELLS)
         replace_file(part_file(folder, table, part), content.getvalue())
         pointers[f"{table}_crc"] = pl.lit(zlib.crc32(content.getbuffer()), pl.Int64)
     return pointers | {"part": pl.lit(part)}

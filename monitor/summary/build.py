@@ -11,6 +11,17 @@ from calibrant.monitor.summary.tables import SLICE, Summary, pooled_moments, wei
 
 LOG_LOSS_CLIP = 1e-15
 
+# Without weights these sums equal others, so they are copied and not computed.
+_UNWEIGHTED_TWINS = {
+    "weight": "n",
+    "weight_sq": "n",
+    "weighted_p": "sum_p",
+    "weighted_p2": "sum_p2",
+    "w2_error": "sum_error",
+    "w2_abs_error": "abs_error",
+    "w2_sq_error": "sq_error",
+}
+
 Pool = Callable[[pl.LazyFrame, list[str]], pl.LazyFrame]
 
 
@@ -40,15 +51,24 @@ def summarise(
         age = pl.col("age") if "age" in rows else pl.lit(None, pl.Int32)
         events = rows.lazy().filter(pl.col("outcome") == 1, age.is_not_null())
         ages = events.select(*carried, age=age.cast(pl.Int32), n=pl.lit(1, pl.Int64)).collect()
-        return Summary(
-            kind, per_slice(terms, ["bin", "outcome"], _add), per_slice(ages, ["age"], _add), exact
-        )
+        cells = _completed(per_slice(terms, ["bin", "outcome"], _add))
+        return Summary(kind, cells, per_slice(ages, ["age"], _add), exact)
 
     rows = rows.with_columns(pl.col("prediction", "outcome").cast(pl.Float64))
     bins = _bin(rows["prediction"], None if exact else amount_edges(FINE))
     terms = rows.select(*carried, bin=bins, **_numeric_terms(rows.columns))
     errors = per_slice(_errors(rows, carried, exact), ["bin", "error"], _keep_rows if exact else _add_errors)
-    return Summary(kind, per_slice(terms, ["bin", "known"], _add_moments), errors, exact)
+    return Summary(kind, _completed(per_slice(terms, ["bin", "known"], _add_moments)), errors, exact)
+
+
+def _completed(cells: pl.LazyFrame) -> pl.LazyFrame:
+    present = cells.collect_schema()
+    twins = _UNWEIGHTED_TWINS.items()
+    return cells.with_columns(
+        pl.col(twin).cast(pl.Float64).alias(name)
+        for name, twin in twins
+        if twin in present and name not in present
+    )
 
 
 def _bin(predictions: pl.Series, edges: pl.Series | None) -> pl.Series:
@@ -65,47 +85,47 @@ def _weight(columns: list[str]) -> pl.Expr:
 
 
 def _probability_terms(columns: list[str]) -> dict[str, pl.Expr]:
-    p, outcome, weight = pl.col("prediction").cast(pl.Float64), pl.col("outcome"), _weight(columns)
+    p, outcome, weight = pl.col("prediction").cast(pl.Float64), pl.col("outcome"), pl.col("weight")
     likelihood = pl.when(outcome == 1).then(p).when(outcome == 0).then(1 - p)
-    terms = {
-        "outcome": outcome.cast(pl.Int8),
-        "n": pl.lit(1, pl.Int64),
-        "sum_p": p,
-        "sum_p2": p * p,
-        "weight": weight,
-        "weight_sq": weight * weight,
-        "weighted_p": weight * p,
-        "weighted_p2": weight * p * p,
-        "weighted_log_loss": -weight * likelihood.clip(LOG_LOSS_CLIP, 1 - LOG_LOSS_CLIP).log(),
-    }
+    log_loss = -likelihood.clip(LOG_LOSS_CLIP, 1 - LOG_LOSS_CLIP).log()
+    terms = {"outcome": outcome.cast(pl.Int8), "n": pl.lit(1, pl.Int64), "sum_p": p, "sum_p2": p * p}
+    if "weight" in columns:
+        terms |= {
+            "weight": weight,
+            "weight_sq": weight**2,
+            "weighted_p": weight * p,
+            "weighted_p2": weight * p * p,
+        }
+    terms["weighted_log_loss"] = _weight(columns) * log_loss
     if "cost" in columns:
-        terms |= {"cost": weight * pl.col("cost"), "cost_sq": (weight * pl.col("cost")) ** 2}
+        cost = _weight(columns) * pl.col("cost")
+        terms |= {"cost": cost, "cost_sq": cost**2}
     return terms
 
 
 def _numeric_terms(columns: list[str]) -> dict[str, pl.Expr]:
     outcome, weight = pl.col("outcome"), _weight(columns)
     error = pl.col("prediction") - outcome
-    return {
+    terms = {
         "known": outcome.is_not_null(),
         "n": pl.lit(1, pl.Int64),
         "zero_outcomes": (outcome == 0).cast(pl.Int64),
         "weight": weight,
-        "weight_sq": weight * weight,
         "mean_prediction": pl.col("prediction"),
         "mean_outcome": outcome,
         **dict.fromkeys(("m2_prediction", "m2_outcome", "co_moment"), pl.lit(0.0)),
         "sum_error": weight * error,
         "abs_error": weight * error.abs(),
         "sq_error": weight * error**2,
-        "w2_error": weight**2 * error,
-        "w2_abs_error": weight**2 * error.abs(),
-        "w2_sq_error": (weight * error) ** 2,
         "w2_quartic_error": (weight * error**2) ** 2,
         "abs_outcome": weight * outcome.abs(),
         "pct_error": pl.when(outcome != 0).then(weight * (error / outcome).abs()),
         "pct_weight": pl.when(outcome != 0).then(weight),
     }
+    if "weight" in columns:
+        terms |= {f"w2_{name}": weight * terms[name] for name in ("abs_error", "sq_error")}
+        terms |= {"weight_sq": weight**2, "w2_error": weight * terms["sum_error"]}
+    return terms
 
 
 def _errors(rows: pl.DataFrame, carried: list[str], exact: bool) -> pl.DataFrame:
