@@ -88,7 +88,8 @@ def slice_advice(row: Row, costs: Costs, window: Window) -> str:
         doubt = " The amount is uncertain, but the direction is clear." if row["saving_low"] <= 0 else ""
         return (
             f"{'Raise' if row['recommended'] > row['current'] else 'Lower'} the cutoff{where} from {current} "
-            f"to {best}. Leaving it costs about {_about(row['saving_per_day'], costs)} a day: "
+            f"to {best}. Keeping the cutoff at {current} costs about "
+            f"{_about(row['saving_per_day'], costs)} a day: "
             f"{_about(row['saving'], costs)} over {window} (95% interval {_about(row['saving_low'], costs)} to "
             f"{_about(row['saving_high'], costs)}).{proof}{doubt}"
         )

@@ -23,5 +23,5 @@ def test_the_advice_gives_the_move_and_its_rounded_price():
     costs = {"false_positive": 11, "false_negative": 203, "current_cutoff": 0.5, "currency": "$"}
     advice = decide(history_of(tiers((0.01, 1, 500), (0.1, 20, 100), days=4), costs=costs)).advice
     assert advice.startswith(
-        "Lower the cutoff from 0.5 to 0.1. Leaving it costs about $2,960 a day: $11,800 over"
+        "Lower the cutoff from 0.5 to 0.1. Keeping the cutoff at 0.5 costs about $2,960 a day: $11,800 over"
     )
