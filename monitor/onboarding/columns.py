@@ -1,0 +1,154 @@
+"""What a column's name and values suggest that it holds."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import polars as pl
+
+from calibrant.monitor.sources.table import EPOCH_FORMATS
+
+MOST = 0.9  # of a column's values, so that a few stray ones do not hide what it is
+
+_WORDS = {
+    "prediction": "pd p prediction predicted pred forecast fcst yhat hat",
+    "chance": "pd prob proba probability propensity likelihood",
+    "score": "score risk estimate expected",
+    "truth": "outcome actual actuals observed obs label target y true truth result realised realized",
+    "event": "default defaulted bad fraud fraudulent chargeback churn churned event converted claim",
+    "amount": "sold sales demand units quantity qty orders revenue loss",
+    "earlier": "last prev previous prior lag past",
+    "later": "resolved resolution reported confirmed closed disputed settled labelled labeled dpd arrears "
+    "delinquent collections recovery recovered paid stockout reason",
+    "decision": "approved approval accepted decision declined rejected blocked booked funded flagged action",
+    "scoring": "scored scoring score prediction predicted forecast made issued run application applied decision",
+    "time": "date time timestamp datetime day ds ts dt at on week month quarter year season period",
+    "id": "id key ref reference no nr number uuid code sku",
+    "group": "segment region store station site branch channel product category type grade group cluster "
+    "tier term country zone market sku item",
+    "weight": "weight",
+    "sampling": "sample sampling",
+    "state": "status class",
+    "percent": "pct percent percentage",
+}
+_DAYS = [
+    *("%Y%m%d", "%Y-%m", "%Y%m", "%Y.%m.%d", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%d %b %Y"),
+    *("%d-%b-%Y", "%d-%b-%y"),
+    *(
+        mark.join(f"%{part}" for part in order)
+        for mark in "/-."
+        for order in ("dmY", "mdY", "dmy", "mdy", "ymd")
+    ),
+]
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S")
+_NOTATIONS = {".": (r"\.", r"[,'’\pZ]"), ",": (",", r"[.'’\pZ]")}  # the decimal mark, and the thousands marks
+_UNITS = r"\pZ*[%\p{Sc}]\pZ*"
+YEAR_FIRST = ""  # needs no `date_format`
+
+
+def mostly(test: pl.Series) -> bool:
+    return test.sum() > 0 and test.sum() >= MOST * test.len()
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`text` is null where the value is blank."""
+
+    name: str
+    text: pl.Series
+
+    def says(self, *topics: str) -> bool:
+        spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name).replace("%", " pct ").lower()
+        return any(has_word(spaced, topic) for topic in topics)
+
+    @cached_property
+    def filled(self) -> pl.Series:
+        return self.text.drop_nulls()
+
+    @cached_property
+    def distinct(self) -> int:
+        return self.filled.n_unique()
+
+    @cached_property
+    def labels(self) -> pl.Series:
+        return self.text.str.to_lowercase().str.replace(r"^(\d+)[.,]0+$", "$1")
+
+    @cached_property
+    def decimal_marks(self) -> list[str]:
+        """Those under which the values are numbers. 1,234 allows both."""
+        bare = self.filled.head(5_000).str.replace_all(_UNITS, "")
+        fits = {
+            mark: bare.str.contains(
+                rf"^[-+]?(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)({point}\d+)?([eE][-+]?\d+)?$"
+            )
+            for mark, (point, group) in _NOTATIONS.items()
+        }
+        return [
+            mark
+            for mark, fit in fits.items()
+            if mostly(fit) and fit.sum() == max(f.sum() for f in fits.values())
+        ]
+
+    @cached_property
+    def numbers(self) -> pl.Series:
+        _, group = _NOTATIONS[(self.decimal_marks or ["."])[0]]
+        plain = self.text.str.replace_all(_UNITS, "").str.replace_all(group, "").str.replace(",", ".")
+        return plain.cast(pl.Float64, strict=False).fill_nan(None)
+
+    @cached_property
+    def is_number(self) -> bool:
+        return bool(self.decimal_marks) and not self.date_formats
+
+    @cached_property
+    def is_fractional(self) -> bool:
+        return self.is_number and bool((self.numbers % 1 != 0).any())
+
+    @cached_property
+    def is_share(self) -> bool:
+        return self.is_fractional and mostly(self.numbers.drop_nulls().is_between(0, 1))
+
+    @cached_property
+    def is_label(self) -> bool:
+        if not self.is_number:
+            return 1 <= self.distinct <= 12 and not self.date_formats
+        commonest = self.labels.drop_nulls().unique_counts().top_k(2).sum()
+        is_count = {"0", "1", "2"} <= set(self.labels.unique()) if self.distinct <= 4 else True
+        return not is_count and commonest >= MOST * self.filled.len()
+
+    @cached_property
+    def date_formats(self) -> list[str]:
+        """Every format that reads as many values as the best does. More than one, and they are ambiguous."""
+        values = self.filled.head(5_000)
+        if mostly(values.str.contains(r"^\d{4}[-/]\d\d?[-/]\d")):
+            return [YEAR_FIRST]
+        is_bare = mostly(values.str.contains(r"^[\d.]+$")) and not mostly(values.str.contains(r"\..*\."))
+        if not mostly(values.str.contains(r"\d.*\d.*\d.*\d")) or (is_bare and not self.says("time")):
+            return []
+        formats = [*EPOCH_FORMATS, *map("".join, product(_DAYS, _CLOCKS))]
+        likely = (each for each in formats if _days(values.head(20), each).count())
+        read = {each: _days(self.filled, each).count() for each in likely}
+        best = max([*read.values(), MOST * self.filled.len()])
+        return [each for each, count in read.items() if count == best]
+
+    @cached_property
+    def days(self) -> pl.Series:
+        return _days(self.text, self.date_formats[0])
+
+
+def has_word(text: str, topic: str) -> bool:
+    return not set(re.findall("[a-z]+", text)).isdisjoint(_WORDS[topic].split())
+
+
+def _days(text: pl.Series, date_format: str) -> pl.Series:
+    if date_format in EPOCH_FORMATS:
+        micros = text.cast(pl.Float64, strict=False) * EPOCH_FORMATS[date_format]
+        days = micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us")).dt.date()
+    elif date_format == YEAR_FIRST:
+        dashed = text.str.extract(r"^(\d{4}[-/]\d+[-/]\d+)").str.replace_all("/", "-")
+        days = dashed.str.to_date("%Y-%m-%d", strict=False)
+    else:
+        days = text.str.to_datetime(date_format, strict=False).dt.date()
+    # Most numbers are a time in 1970, and two digits are a year of the first century.
+    earliest = 1980 if date_format in EPOCH_FORMATS else 1850
+    return pl.select(pl.when(days.dt.year().is_between(earliest, 2200)).then(days)).to_series()

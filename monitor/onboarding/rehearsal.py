@@ -1,0 +1,146 @@
+"""Rehearse a model's first night in a temporary store, and say what would make its figures wrong."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from calibrant.monitor.config import Config
+from calibrant.monitor.data_checks import check_data
+from calibrant.monitor.errors import CalibrantError
+from calibrant.monitor.history import History
+from calibrant.monitor.onboarding.joins import Remark, count_ids, poor_match, recurring_ids
+from calibrant.monitor.sources.survey import Survey
+from calibrant.monitor.store import read_history
+from calibrant.monitor.store.commit import commit
+from calibrant.monitor.store.plan import plan_run
+from calibrant.monitor.store.staging import summarise_batch
+from calibrant.monitor.summary import ALL_ROWS
+
+STANDARD_ERRORS = 4
+USUAL_COVERAGE = 0.8  # of the older days' share of rows with an outcome
+USUAL_EVENTS = 0.5  # of their event rate. A smaller fall may be real, and is the drift alarm's business.
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    facts: tuple[str, ...]
+    remarks: tuple[Remark, ...]
+
+
+def rehearse(config: Config, name: str, as_of: date) -> Rehearsal:
+    try:
+        with TemporaryDirectory(prefix="calibrant-") as scratch:
+            return _rehearse(config, name, as_of, Path(scratch))
+    except CalibrantError as error:
+        return Rehearsal((), (Remark(str(error)),))
+
+
+def _rehearse(config: Config, name: str, as_of: date, scratch: Path) -> Rehearsal:
+    history, survey = _first_night(config, name, as_of, scratch / "tonight")
+    data, days = check_data(history), _mature_days(history)
+    facts, remarks = (_overview(history, days), *data.notes), [*_reversed_labels(history)]
+    if history.model.outcomes.path:
+        ids = count_ids(history, survey)
+        remarks += [*poor_match(history, ids, days), *recurring_ids(history, ids)]
+    if any(incident.cause == "predictions stopped" for incident in data.incidents):
+        # An old extract is no fault of the config, and its newest days are judged as of when it was taken.
+        dates = pl.concat([survey.entries["day"], survey.entries["last_outcome"]]).drop_nulls()
+        end = max(dates.filter(dates <= as_of))
+        advice = f"If this is an extract taken on {end}, use `calibrant run --as-of {end}`."
+        stopped = f"The last predictions are dated {history.days['day'][-1]}, so a run will report that they stopped."
+        remarks.append(Remark(f"{stopped} {advice}", is_fault=False))
+        history, _ = _first_night(config, name, end, scratch / "then")
+        data, days = check_data(history), _mature_days(history)
+    fading = [*_fading(history, days)]
+    told = {"predictions stopped", "outcomes missing"} if fading else {"predictions stopped"}
+    incidents = [Remark(i.message) for i in data.incidents if i.closed is None and i.cause not in told]
+    return Rehearsal(facts, (*remarks, *fading, *incidents))
+
+
+def _first_night(config: Config, name: str, as_of: date, folder: Path) -> tuple[History, Survey]:
+    plan = plan_run(name, config.models[name], config.timezone, as_of, folder, None)
+    commit(
+        plan, [made for batch in plan.batches for made in summarise_batch(batch, folder, lambda rows: None)]
+    )
+    return read_history(config, name, folder), plan.survey
+
+
+def _mature_days(history: History) -> pl.DataFrame:
+    """With the rows that could have an outcome, and the events that those which have one predicted."""
+    predicted = pl.sum("sum_p") if history.model.kind == "probability" else pl.lit(0.0)
+    expected = history.mature().bins.filter(ALL_ROWS).group_by("day").agg(expected=predicted).collect()
+    days = history.days.filter(status="mature").join(expected, on="day", how="left").sort("day")
+    return days.with_columns(pl.col("expected").fill_null(0), observed=pl.col("rows") - pl.col("unobserved"))
+
+
+def _overview(history: History, mature: pl.DataFrame) -> str:
+    days, model = history.days, history.model
+    read = f"{days['rows'].sum():,} predictions from {days['day'][0]} to {days['day'][-1]}."
+    if mature.is_empty():
+        return f"{read} None is {model.horizon_days} days old yet, so the outcomes could be checked only in part."
+    known = f"{read} {mature['with_outcome'].sum():,} are mature and have an outcome"
+    if model.kind == "numeric":
+        return f"{known}."
+    events, expected = mature["events"].sum(), mature["expected"].sum()
+    return f"{known}: {events:,} {model.event_name}, where {expected:,.0f} were predicted."
+
+
+def _reversed_labels(history: History) -> Iterator[Remark]:
+    if history.model.kind != "probability":
+        return
+    cells, is_event = history.mature().bins.filter(ALL_ROWS), pl.col("outcome") == 1
+    sums = pl.col("n", "sum_p")
+    totals = cells.select(sums.sum(), pl.sum("sum_p2"), sums.filter(is_event).sum().name.prefix("event_"))
+    n, scores, squares, events, event_scores = totals.collect().row(0)
+    if not 0 < events < n:
+        return
+    variance = max(squares / n - (scores / n) ** 2, 1e-12) * events * (1 - events / n)
+    if events * scores / n - event_scores > STANDARD_ERRORS * variance**0.5:
+        yield Remark(
+            "Events have lower scores than the other cases, so the score seems to be the chance of the "
+            "opposite label. Set `outcomes.positive` to the label that it predicts, or name another column."
+        )
+
+
+def _fading(history: History, days: pl.DataFrame) -> Iterator[Remark]:
+    """Without dates, outcomes that are still to come show only as a fall towards the newest days."""
+    model = history.model
+    if model.outcomes.time:
+        return
+    signs = (
+        ("Outcomes thin out", "with_outcome", "observed", USUAL_COVERAGE, ""),
+        ("The event rate falls away", "events", "expected", USUAL_EVENTS, "Unless that fall is real, "),
+    )
+    for sign, found, basis, least, unless in signs:
+        shortfalls = _shortfalls(days.select("day", found=found, basis=basis), least)
+        if shortfalls.height:
+            since, came, due = shortfalls.row(0)
+            yield Remark(
+                f"{sign} towards the newest days: predictions made since {since} have {came:,}, where the "
+                f"earlier days suggest {due:,.0f}. {f'{unless}the' if unless else 'The'} horizon of "
+                f"{model.horizon_days} days is too short. Set `horizon_days` to the time that outcomes take, "
+                f"which looks to be more than {(history.as_of - since).days} days."
+            )
+            return
+
+
+def _shortfalls(days: pl.DataFrame, least: float) -> pl.DataFrame:
+    """Days from which on far fewer were `found`, for their `basis`, than before. The clearest comes first."""
+    found, basis = pl.col("found"), pl.col("basis")
+    came, exposure = found.cum_sum(reverse=True), basis.cum_sum(reverse=True)
+    earlier_rate, share = (found.sum() - came) / (basis.sum() - exposure), exposure / basis.sum()
+    # Days differ by more than chance. Steps from one to the next measure that, and leave out the trend.
+    usual = basis * found.sum() / basis.sum()
+    dispersion = (((found - usual) / usual.sqrt()).diff().pow(2).mean() / 2).clip(1)
+    z = (found.sum() * share - came) / (dispersion * found.sum() * share * (1 - share)).sqrt()
+    splits = days.filter(basis > 0).select(
+        "day", came=came, due=earlier_rate * exposure, exposure=exposure, z=z
+    )
+    clear = splits.slice(1).filter(pl.col("z").fill_nan(0) > STANDARD_ERRORS)
+    # Capped at what was predicted, so that the end of a spike is no fall.
+    is_deep = (pl.col("came") < least * pl.min_horizontal("due", "exposure")).any()
+    return clear.filter(is_deep).sort("z", descending=True).select("day", "came", "due")

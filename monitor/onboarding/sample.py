@@ -1,0 +1,103 @@
+"""A look at a source that takes about as long for a billion rows as for a million."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from calibrant.monitor.config import Source
+from calibrant.monitor.errors import DataError, UsageError
+from calibrant.monitor.onboarding.columns import Column
+from calibrant.monitor.sources.connection import Connection, connect
+from calibrant.monitor.sources.files import is_database, list_files
+from calibrant.monitor.sources.table import MAX_TITLE_ROWS, Table, open_table
+from calibrant.sql import literal, query
+
+SAMPLE_ROWS = 100_000
+SCANNED_CELLS = 20_000_000
+SAMPLED_FILES = 12
+# Left out when ids are compared. This is looser than the night's join, which `check` tries.
+PADDING = r"^[0\s]+|(\.0+|[ T]00:00:00|\s+)$"
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: Table
+    columns: tuple[Column, ...]
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.table.own_columns.index(self.table.find(name))]
+
+
+def with_table(source: Source, option: str) -> Source:
+    """A DuckDB file that has one table needs no `option` to name it."""
+    if source.table or not is_database(source):
+        return source
+    with connect(source.path) as connection:
+        connection.execute(f"ATTACH {literal(list_files(source)[0])} AS file (READ_ONLY, TYPE duckdb)")
+        tables = sorted(name for name, _ in connection.sql(query("tables", catalog="file")).fetchall())
+    if len(tables) != 1:
+        raise UsageError(f"{source.path} has the tables {tables}. Name one with {option}.")
+    return source.model_copy(update={"table": tables[0]})
+
+
+def take_sample(source: Source) -> Sample:
+    files = list_files(source)
+    spread = files[:: -(-len(files) // SAMPLED_FILES)]
+    with connect(source.path) as connection:
+        table = open_table(connection, source, "", spread)
+        if header := _header_under_title(connection, table):
+            table = open_table(connection, source, header, spread)
+        rows = _read(connection, table).filter(pl.any_horizontal(pl.all().is_not_null()))
+    if rows.is_empty():
+        raise DataError(f"{source.path} has no rows to learn from. Name a file that has some.")
+    # A writer's order, such as by outcome or by day, must not show in the first values.
+    return Sample(table, _columns(table, rows.sample(fraction=1, shuffle=True, seed=0)))
+
+
+def matched(
+    outcomes: Sample, ours: Sequence[Column], theirs: Sequence[Column], time: Column | None
+) -> Sample:
+    """For each of the sampled predictions, its latest row in all of the outcomes, or nulls."""
+    parts = (pl.lit(column.text).str.replace_all(PADDING, "") for column in ours)
+    wanted = pl.select(calibrant_id=pl.concat_str(parts, separator="|"))
+    with connect(outcomes.table.source.path) as connection:
+        table = open_table(connection, outcomes.table.source, theirs[0].name)
+        connection.register("wanted", wanted.to_arrow())
+        ids = (f"regexp_replace({table.raw(c.name)}::VARCHAR, '{PADDING}', '', 'g')" for c in theirs)
+        rows = _read(connection, table, " || '|' || ".join(ids))
+    found = Sample(table, _columns(table, rows))
+    if time and found[time.name].date_formats:
+        rows = rows.sort(found[time.name].days)
+    latest = rows.unique("calibrant_id", keep="last")
+    return Sample(table, _columns(table, wanted.join(latest, "calibrant_id", "left", maintain_order="left")))
+
+
+def _read(connection: Connection, table: Table, ids: str | None = None) -> pl.DataFrame:
+    columns = {f"column_{i}": table.raw(name) for i, name in enumerate(table.own_columns)}
+    limit = SCANNED_CELLS // len(columns)
+    sampling = query(
+        "onboarding_sample",
+        relation=table.relation,
+        columns=columns,
+        ids=ids,
+        limit=limit,
+        rows=min(SAMPLE_ROWS, limit // 10),
+    )
+    rows: pl.DataFrame = connection.sql(sampling).pl()
+    return rows.with_columns(pl.col("^column_.*$").str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1"))
+
+
+def _columns(table: Table, rows: pl.DataFrame) -> tuple[Column, ...]:
+    return tuple(Column(name, rows[f"column_{i}"]) for i, name in enumerate(table.own_columns))
+
+
+def _header_under_title(connection: Connection, table: Table) -> str | None:
+    """One of the real columns' names, where a title that is padded to a full row was taken for the header."""
+    unnamed = [name for name in table.own_columns if re.fullmatch(r"column\d+", name)]
+    if not table.is_all_text or 2 * len(unnamed) <= len(table.own_columns):
+        return None
+    rows = connection.sql(f"FROM {table.relation} LIMIT {MAX_TITLE_ROWS}").fetchall()
+    cells = ([cell for cell in row[: len(table.own_columns)] if cell] for row in rows)
+    return next((str(row[0]) for row in cells if len(row) > 2), None)
