@@ -135,7 +135,7 @@ def held(table, name, truth):
     return f"{table.select(pl.lit(truth).is_between(f'{name}_low', f'{name}_high').mean()).item():.1%}"
 
 
-def coverage(count=1_000, rows=2_000):
+def coverage(count=1_000, rows=1_000):
     """The share of samples whose 95% interval holds the figure of all samples together."""
     rng = np.random.default_rng(SEED)
     for kind, (worlds, names) in COVERED.items():

@@ -65,8 +65,8 @@ def evaluate(
     """
     if show == "backtests" and kind == "numeric":
         raise UsageError("Back-tests are for probability models. Show the reliability table instead.")
-    if report and report.exists() and file.exists() and report.samefile(file):
-        raise UsageError(f"--report would overwrite {file}. Name another file, such as report.html.")
+    if report and report.exists() and (report.is_dir() or (file.exists() and report.samefile(file))):
+        raise UsageError(f"--report {report} is a folder or the data. Name a new file, such as report.html.")
     source = Source(
         path=file,
         table=table or None,
@@ -88,16 +88,20 @@ def evaluate(
         variables=variables,
     )
     for reason, rows in found.left_out:
-        stderr.print(f"Left out {rows:,} {'row' if rows == 1 else 'rows'}: {reason}.")
+        stderr.print(f"Left out {_rows(rows)}: {reason}.")
     if format == "table":
         _print(found)
     else:
-        figures.print_data([_data(found, show)], format == "json")
+        figures.print_data(_data(found, show), format == "json")
     if report:
         from calibrant.reports import write_evaluation
 
         write_evaluation(found, report)
         stderr.print(f"Report: {printable(str(report))}", soft_wrap=True)
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _edges(bands: str | None) -> list[float] | None:
@@ -107,19 +111,20 @@ def _edges(bands: str | None) -> list[float] | None:
         raise UsageError(f"--bands {bands!r} is not a list of numbers. Write it as 0.01,0.05,0.2.") from None
 
 
-def _data(found: Evaluation, show: str) -> pl.DataFrame:
-    if show == "metrics" and found.comparison is not None:
-        keys = ["model", *SLICE]
-        return found.metrics.join(found.comparison, keys, "left", nulls_equal=True, maintain_order="left")
-    table: pl.DataFrame = getattr(found, "largest_errors" if show == "errors" else show)
-    return table
+def _data(found: Evaluation, show: str) -> list[pl.DataFrame]:
+    if show != "metrics" or found.comparison is None:
+        return [getattr(found, "largest_errors" if show == "errors" else show)]
+    challengers = found.metrics.join(
+        found.comparison, ["model", *SLICE], nulls_equal=True, maintain_order="left"
+    )
+    return [found.metrics.filter(model=found.comparison["against"][0]), challengers]
 
 
 def _print(found: Evaluation) -> None:
     overall = found.metrics.filter(ALL_ROWS).to_dicts()
     weighted = f", weighted by {found.weight}" if found.weight else ""
     figures.print_heading(
-        f"{', '.join(found.summaries)} against {found.outcome}: {overall[0]['n']:,} rows{weighted}"
+        f"{', '.join(found.summaries)} against {found.outcome}: {_rows(overall[0]['n'])}{weighted}"
     )
     figures.print_overview(overall, found.kind)
     if found.comparison is not None:

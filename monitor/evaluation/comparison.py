@@ -63,7 +63,9 @@ def _variances(names: Sequence[str]) -> list[pl.Expr]:
 
 
 def _difference(name: str, metric: Metric) -> list[pl.Expr]:
-    difference = col(name) - col(f"their_{name}")
+    gap = col(name) - col(f"their_{name}")
+    # Equal models differ in the last digits, by the order of their sums, and with no variance to hide it.
+    difference = pl.when(gap.abs() <= 1e-10 * col(name).abs()).then(0.0).otherwise(gap)
     low, high = symmetric(difference, col(f"{name}_variance"))
     bounded = col("interval_reason").is_null() & low.is_finite()
     wins = difference > 0 if metric.better == "higher" else difference < 0

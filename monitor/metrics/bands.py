@@ -11,7 +11,7 @@ import polars as pl
 from polars import col
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.metrics.pool import GROUP, Period, band_of, with_period
+from calibrant.monitor.metrics.pool import GROUP, MEANS, Period, band_of, with_period
 from calibrant.monitor.metrics.table import metrics
 from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
 
@@ -74,19 +74,18 @@ def reliability(
     """Predicted against observed in each band, for either kind of model.
 
     Gives `n`, `mean_prediction`, `mean_outcome` with `mean_outcome_low` and `mean_outcome_high`, and `bias`;
-    then `events` for a probability model, or `mae` and `rmse` for a numeric one.
+    then `events` for a probability model, or `mae` and `rmse` for a numeric one. `reason` explains a null.
     """
     edges = band_edges(summary.with_outcomes()) if edges is None else edges
     banded = Summary(
         summary.kind, summary.bins.with_columns(band=band_of(edges)), summary.detail, summary.exact
     )
     extra = ["events"] if summary.kind == "probability" else ["mae", "rmse"]
-    table = metrics(
-        banded, by, only=["mean_prediction", "mean_outcome", "bias", *extra], keys=(*GROUP, "band")
-    )
+    table = metrics(banded, by, only=[*MEANS, "bias", *extra], keys=(*GROUP, "band"))
     low = (col("mean_prediction") - col("bias_high")).alias("mean_outcome_low")
     high = (col("mean_prediction") - col("bias_low")).alias("mean_outcome_high")
-    table = table.select(*GROUP, "band", "n", "mean_prediction", "mean_outcome", low, high, "bias", *extra)
+    reason = pl.when(low.is_null()).then(pl.coalesce("bias_reason", "interval_reason")).alias("reason")
+    table = table.select(*GROUP, "band", "n", *MEANS, low, high, "bias", *extra, reason)
     return with_limits(table, edges, summary.kind)
 
 

@@ -28,7 +28,7 @@ def test_the_niamey_decompositions_are_reproduced(calibrant, shared_data):
     file = shared_data / "niamey_precip_2016.csv"
     records = calibrant("evaluate", file, *models, "--outcome", "obs", "--format", "json").json
     for record, row in zip(records, known.to_dicts(), strict=True):
-        assert record["model"] == row["forecast"]
+        assert (record["model"], record.get("against", "ENS")) == (row["forecast"], "ENS")
         for name in ("brier", "mcb", "dsc", "unc"):
             assert record[name] == pytest.approx(row[name], abs=1e-12)
             assert row[f"published_{name}"] in (None, round(record[name], 3))
@@ -119,6 +119,12 @@ def test_the_verdict_follows_each_metrics_good_direction(kind, order, verdict):
     assert found.comparison.select("^.*_verdict$").row(0) == (verdict,) * 3
 
 
+def test_a_copy_of_the_champion_differs_in_no_slice():
+    rows = probability_rows("weighted", 4, 5000).with_columns(copy="prediction", s=pl.int_range(5000) % 20)
+    found = evaluate(rows, ["prediction", "copy"], "outcome", segments="s", weight="weight").comparison
+    assert found.select("^.*_(difference|verdict)$").unique().rows() == [(0, "not clear") * 3]
+
+
 def test_the_largest_errors_name_their_rows():
     rows = numeric_rows("plain", 3, 200)
     found = evaluate(rows, "prediction", "outcome", kind="numeric").largest_errors
@@ -190,4 +196,5 @@ def test_the_table_fits_80_columns_and_the_report_is_written(calibrant, tmp_path
 def test_the_report_never_overwrites_the_data(calibrant, tmp_path):
     ROWS.write_csv(file := tmp_path / "rows.csv")
     assert calibrant("evaluate", file, *COLUMNS, "--report", file).status == 2
+    assert calibrant("evaluate", file, *COLUMNS, "--report", tmp_path).status == 2
     assert len(pl.read_csv(file)) == 400

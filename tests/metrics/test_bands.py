@@ -39,6 +39,15 @@ def test_each_rating_grade_is_one_band(exact):
     assert table["n"].to_list() == grades["count"].to_list()
 
 
+def test_a_thin_band_says_why_it_has_no_interval():
+    band = reliability(summarise(rows_of([1, 2, 3], [2, 2, 5]), "numeric"), []).row(0, named=True)
+    assert (band["mean_outcome"], band["mean_outcome_low"], band["reason"]) == (
+        3,
+        None,
+        "an interval needs 10 rows",
+    )
+
+
 def test_a_summary_narrowed_to_one_slice_still_has_bands():
     summary = summarise(
         probability_rows("plain", 4).with_columns(segment_0=pl.lit("a")), "probability", ["s"]
