@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError
 
@@ -40,6 +41,9 @@ for _position, (_name, _help) in enumerate(_COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong usage or config, 3 an incident is open."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # piped on Windows, it could not write a minus sign
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return app(arguments, exit_on_error=False) or 0
     except CycloptsError:  # it has printed its own message

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from calibrant.sql import literal
 
-SEED = 7
+SEED = 8
 BROKER_DRIFT_DAYS_AGO = 150
 BROKER_ODDS = 2.0
 

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, Flag, ModelName
 from calibrant.cli.output import stderr, stdout
 from calibrant.flows.discovery import is_api_configured
 from calibrant.flows.night import ModelRun, Night, checked_as_of, run_night
@@ -21,8 +19,6 @@ from calibrant.monitor.config import Config
 from calibrant.monitor.config_file import load_config, select_models
 from calibrant.monitor.errors import CalibrantError
 from calibrant.monitor.text import printable
-
-Flag = Annotated[bool, Parameter(negative=())]
 
 _STYLES = {"incident": "bold red", "waiting": "bold yellow", "healthy": "bold green"}
 
@@ -44,7 +40,7 @@ def run(
         The last day the run may know about, as YYYY-MM-DD. The default is yesterday.
     prefect
         Run as a Prefect flow, on the embedded server if no API is configured. By default it is a flow run
-        only where an API is configured.
+        only where an API or a cluster is configured.
     rebuild
         Make the store again from the sources. Days that they no longer hold are lost.
     fail_on_incident
@@ -54,7 +50,7 @@ def run(
     select_models(settings, model)  # a mistake is reported before a server is started for it
     as_of = checked_as_of(settings, as_of)
     with _progress_bar():
-        if is_api_configured() if prefect is None else prefect:
+        if (settings.cluster or is_api_configured()) if prefect is None else prefect:
             night = _run_as_flow(settings, config.absolute(), as_of, model, rebuild)
         else:
             night = run_night(settings, as_of, model, rebuild)

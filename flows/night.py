@@ -17,7 +17,6 @@ from calibrant.monitor.errors import CalibrantError, DataError, UsageError
 from calibrant.monitor.store import locked
 from calibrant.monitor.store.commit import commit
 from calibrant.monitor.store.plan import plan_run
-from calibrant.monitor.store.staging import summarise_batch
 from calibrant.monitor.store.state import NewerStoreError, State, read_state
 from calibrant.reports import write_index, write_report
 
@@ -150,25 +149,16 @@ class _Job:
     def _fill_store(self, folder: Path, previous: State | None) -> int:
         call, name, model = self.runner.call, self.name, self.config.models[self.name]
         self._show("looking at the sources", 0)
-        plan = call(
-            f"{name}: plan", plan_run, name, model, self.config.timezone, self.as_of, folder, previous
-        )
-        rows, done, made = sum(sum(batch.rows) for batch in plan.batches), 0.0, []
+        zone, spread = self.config.timezone, self.runner.cluster is not None
+        plan = call(f"{name}: plan", plan_run, name, model, zone, self.as_of, folder, previous, spread)
+        rows, done = sum(sum(batch.rows) for batch in plan.batches), 0.0
 
         def advance(more: float) -> None:
             nonlocal done
             done = min(done + more, rows)
             self._show(f"summarising {rows:,} rows", 0.1 + 0.8 * done / rows)
 
-        for batch in plan.batches:
-            advance(0)
-            made += call(
-                f"{name}: summarise {batch.days[0]} to {batch.days[-1]}",
-                summarise_batch,
-                batch,
-                folder,
-                advance,
-            )
+        made = self.runner.summarise(name, plan.batches, folder, advance)
         call(f"{name}: store", commit, plan, made)
         self._show("assessing", 0.9)
         return sum(len(batch.days) for batch in plan.batches)

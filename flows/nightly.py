@@ -1,23 +1,28 @@
 """The night as a Prefect flow."""
 
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, task
+import polars as pl
+from prefect import Task, flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.events import emit_event
 
+from calibrant.flows.cluster import on_worker, run_on_cluster
 from calibrant.flows.night import Night, run_night
-from calibrant.flows.runner import RETRY_SECONDS, P, R, Runner
+from calibrant.flows.runner import RETRY_SECONDS, P, R, Runner, batch_name
 from calibrant.monitor.alerts import Announcement
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import CalibrantError, SourceBusyError
+from calibrant.monitor.sources.batch import Advance, Batch
+from calibrant.monitor.store.staging import save
 from calibrant.monitor.text import printable
 
 ARTIFACT_KEY = "calibrant-verdict"
@@ -34,6 +39,8 @@ class NightFailedError(CalibrantError):
         failed = [f"{run.name}: {run.failure}" for run in self.night.models if run.failure]
         return " ".join(failed) or "A notification could not be sent."
 
+    __repr__ = __str__  # which Prefect logs
+
 
 @flow(name="calibrant", persist_result=False)
 def nightly(
@@ -43,7 +50,8 @@ def nightly(
     rebuild: bool = False,
 ) -> Night:
     """Summarise the days that changed, judge each model, write its report and send its alerts."""
-    night = run_night(load_config(config), as_of, model, rebuild, _TaskRunner())
+    settings = load_config(config)
+    night = run_night(settings, as_of, model, rebuild, _TaskRunner(settings.cluster))
     create_markdown_artifact(_markdown(night), key=ARTIFACT_KEY, description=f"Verdicts as of {night.as_of}")
     if night.has_failed:
         raise NightFailedError(night)
@@ -51,24 +59,43 @@ def nightly(
 
 
 class _TaskRunner(Runner):
-    def __init__(self) -> None:
-        self.events = _emit
+    def __init__(self, cluster: str | None) -> None:
+        self.events, self.cluster = _emit, cluster
 
     def call(self, name: str, step: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        # The arguments stay in the closure, where Prefect neither walks through nor hashes them.
-        @task(
-            name=step.__name__,
-            task_run_name=name,
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            retries=len(RETRY_SECONDS),
-            retry_delay_seconds=list(RETRY_SECONDS),
-            retry_condition_fn=_is_passing,
-        )
-        def run_step() -> R:
-            return step(*args, **kwargs)
+        return _as_task(name, step.__name__, partial(step, *args, **kwargs))()
 
-        return run_step()
+    def summarise(
+        self, name: str, batches: Sequence[Batch], folder: Path, advance: Advance
+    ) -> list[pl.DataFrame]:
+        if not (self.cluster and batches):
+            return super().summarise(name, batches, folder, advance)
+        tasks = [
+            _as_task(batch_name(name, batch), "summarise_batch", partial(on_worker, batch))
+            for batch in batches
+        ]
+        made = []
+        for summarised, batch in zip(run_on_cluster(self.cluster, tasks), batches, strict=True):
+            made += save(summarised, folder)
+            advance(sum(batch.rows))
+        return made
+
+
+def _as_task(run_name: str, name: str, step: Callable[[], R]) -> Task[[], R]:
+    # The arguments stay in the closure, where Prefect neither walks through nor hashes them.
+    @task(
+        name=name,
+        task_run_name=run_name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_SECONDS),
+        retry_delay_seconds=list(RETRY_SECONDS),
+        retry_condition_fn=_is_passing,
+    )
+    def run_step() -> R:
+        return step()
+
+    return run_step
 
 
 def _is_passing(task: Any, task_run: Any, state: State[Any]) -> bool:

@@ -1,13 +1,17 @@
 """How the night's steps are called. This runner calls them in process; the Prefect one makes each a task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+import polars as pl
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
 from calibrant.monitor.alerts import Announcement
 from calibrant.monitor.errors import SourceBusyError
+from calibrant.monitor.sources.batch import Advance, Batch
+from calibrant.monitor.store.staging import summarise_batch
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,6 +24,7 @@ PROGRESS: ContextVar[Callable[[str, str, float], object]] = ContextVar("progress
 
 class Runner:
     events: Callable[[Announcement], object] | None = None
+    cluster: str | None = None
 
     def call(self, name: str, step: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         retrying = Retrying(
@@ -29,3 +34,15 @@ class Runner:
             reraise=True,
         )
         return retrying(step, *args, **kwargs)
+
+    def summarise(
+        self, name: str, batches: Sequence[Batch], folder: Path, advance: Advance
+    ) -> list[pl.DataFrame]:
+        calls = (
+            self.call(batch_name(name, batch), summarise_batch, batch, folder, advance) for batch in batches
+        )
+        return [days for made in calls for days in made]
+
+
+def batch_name(model: str, batch: Batch) -> str:
+    return f"{model}: summarise {batch.days[0]} to {batch.days[-1]}"

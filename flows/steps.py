@@ -28,7 +28,7 @@ def report_apart(assessment: Assessment, reports_folder: Path) -> Path:
     """The report of that night may have been filed and acted on, so it is never replaced."""
     with TemporaryDirectory(prefix="calibrant-") as scratch:
         page = write_report(assessment, Path(scratch))
-        path = reports_folder / page.relative_to(scratch)
+        path = reports_folder / page.parent.name / page.name
         if path.exists():
             path = path.with_stem(f"{path.stem}-recomputed")
         replace_file(path, page.read_bytes())

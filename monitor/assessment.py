@@ -10,7 +10,6 @@ from calibrant.monitor.decisions.decision import Question
 from calibrant.monitor.drift import DriftCheck, check_drift
 from calibrant.monitor.history import History
 from calibrant.monitor.incident import GRAVEST_FIRST, Incident
-from calibrant.monitor.summary import ALL_ROWS
 
 Status = Literal["incident", "waiting", "healthy"]
 
@@ -45,10 +44,6 @@ class Assessment:
             return Verdict("incident", incidents[0].message + others)
         if self.drift.waiting:
             return Verdict("waiting", self.drift.waiting)
-        if self.drift.slices.filter(ALL_ROWS, status="too little data").height:
-            return Verdict(
-                "waiting", "There are too few outcomes to judge: even a large change could go unseen."
-            )
         return Verdict(
             "healthy", f"No sign of drift in the predictions made up to {self.history.mature_days[-1]}."
         )

@@ -7,16 +7,20 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     SecretStr,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     field_validator,
     model_validator,
 )
+
+from calibrant.monitor.locations import is_remote, location
 
 Kind = Literal["probability", "numeric"]
 
@@ -31,15 +35,18 @@ def _label_text(value: Any) -> str:
     return str(value).strip().lower()
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+def _located(value: Any, as_path: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Path:
+    """A relative path starts at the config file."""
+    if is_remote(value):
+        return location(str(value))
+    path: Path = (info.context or {}).get("folder", Path.cwd()) / as_path(value).expanduser()
+    return path
 
 
 Column = Annotated[str, Field(min_length=1)]
 Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed)]
 Labels = Annotated[tuple[Annotated[str, BeforeValidator(_label_text)], ...], BeforeValidator(_listed)]
-Location = Annotated[Path, AfterValidator(_beside_config)]
+Location = Annotated[Path, WrapValidator(_located), PlainSerializer(str)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 Count = Annotated[int, Field(gt=0, strict=True)]
@@ -222,6 +229,7 @@ class Config(Settings):
     models: Annotated[dict[str, Model], Field(min_length=1)]
     output: Location = Field(default=Path("calibrant-output"), validate_default=True)
     timezone: str = "UTC"
+    cluster: Column | None = None
     schedule: str = "0 6 * * *"
     notify: Notify = Notify()
 

@@ -91,6 +91,7 @@ def test_duckdb_gives_the_results_of_parquet(monitored, calibrant):
     assert calibrant("run", "--config", config, "--model", "soccer").status == 0
     from_duckdb = records(calibrant, monitored, "--model", "soccer", "--by", "month")
     for ours, theirs in zip(from_duckdb, from_parquet, strict=True):
+        assert ours.pop("estimates") == theirs.pop("estimates")
         assert ours == pytest.approx(theirs, rel=1e-7, abs=1e-9)
 
 

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import duckdb
 import numpy as np
 import polars as pl
+from polars.testing import assert_frame_equal
 
 from calibrant.flows.night import run_night
 from calibrant.monitor.config_file import load_config
@@ -125,6 +126,12 @@ def cells(history):
     tables = (history.summary.bins.collect(), history.summary.detail.collect())
     keys = ("day", "segment", "value", "bin", "outcome", "known", "age", "error")
     return [table.sort([key for key in keys if key in table]) for table in tables]
+
+
+def assert_same_history(one, other):
+    assert_frame_equal(one.days, other.days)
+    for ours, theirs in zip(cells(one), cells(other), strict=True):
+        assert_frame_equal(ours, theirs, rel_tol=1e-9, abs_tol=1e-12)
 
 
 def totals(history):

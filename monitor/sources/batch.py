@@ -1,5 +1,6 @@
-"""Read the rows of a batch of days in one pass, and hand them over a few whole days at a time."""
+"""Read the rows of a batch of days in one pass, and hand them over a chunk at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from calibrant.monitor.config import Model
 from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.labels import Labels
+from calibrant.monitor.sources.repeats import IDS
 from calibrant.monitor.sources.sides import Sides, describe_sources, open_sides
 from calibrant.monitor.sources.spill import Spill
 from calibrant.monitor.sources.vocabulary import read_vocabularies
@@ -41,15 +43,32 @@ class Batch:
     prediction_files: tuple[str, ...]
     outcome_files: tuple[str, ...]
 
-    def chunk_of(self, days: pl.Series) -> NDArray[np.uint16]:
-        """Chunks are runs of whole days, of about `CHUNK_ROWS` rows together."""
-        return self._chunks[days.to_physical().to_numpy() - (self.days[0] - date(1970, 1, 1)).days]
+    def chunk_of(self, rows: pl.DataFrame) -> NDArray[np.uint16]:
+        """A chunk is some whole days, or one shard of a large day. An id's rows stay in one shard."""
+        offsets = rows["day"].to_physical().to_numpy() - (self.days[0] - date(1970, 1, 1)).days
+        first, shards = self._chunks
+        chunks: NDArray[np.uint16] = first[offsets]
+        if shards.max() > 1:
+            spread = (
+                rows.select(IDS).hash_rows().to_numpy()
+                if self.model.predictions.id
+                else np.arange(rows.height)
+            )
+            chunks += (spread % shards[offsets]).astype(np.uint16)
+        return chunks
 
     @cached_property
-    def _chunks(self) -> NDArray[np.uint16]:
-        rows = np.bincount([(day - self.days[0]).days for day in self.days], self.rows)
-        _, chunks = np.unique((rows.cumsum() - rows) // CHUNK_ROWS, return_inverse=True)
-        return chunks.astype(np.uint16)
+    def _chunks(self) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
+        """For each day from the first: its first chunk, and how many it fills."""
+        first, shards = np.zeros((2, (self.days[-1] - self.days[0]).days + 1), np.uint16)
+        chunk, filled = 0, 0
+        for day, rows in zip(self.days, self.rows, strict=True):
+            if filled + rows > CHUNK_ROWS:
+                chunk, filled = chunk + 1, 0
+            offset = (day - self.days[0]).days
+            first[offset], shards[offset] = chunk, math.ceil(rows / (2 * CHUNK_ROWS))
+            chunk, filled = chunk + int(shards[offset]) - 1, filled + rows
+        return first, shards
 
 
 def read_batch(batch: Batch, advance: Advance) -> Iterator[pl.DataFrame]:
@@ -74,7 +93,7 @@ def read_batch(batch: Batch, advance: Advance) -> Iterator[pl.DataFrame]:
                         if may_explode and seen > JOIN_GROWTH * sum(batch.rows):
                             return None
                         rows = rows.with_columns(vocabulary.encode(rows) for vocabulary in vocabularies)
-                        spill.add(rows, batch.chunk_of(rows["day"]))
+                        spill.add(rows, batch.chunk_of(rows))
                         advance(rows.height / 2)
                 return spill
 

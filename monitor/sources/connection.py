@@ -17,12 +17,12 @@ REFUSAL = "Refused: "  # starts a message of ours that a query raises
 
 _REMEDIES = {
     r"(?i)unicode|utf-?8|encoding": (
-        'Save the file as UTF-8, or set `encoding` to "latin-1" or "utf-16" (--encoding for evaluate).'
+        'Save the file as UTF-8, or set `encoding` to "latin-1" or "utf-16" (or --encoding).'
     ),
     r"magic bytes|too small to be|[Tt]hrift|TProtocol|[Ff]ooter|[Cc]orrupt|ecompress": (
         "The file is cut short, damaged, or neither Parquet nor named .csv. Write it again, or move it away."
     ),
-    r"CSV|sniffing": "Check that the file has one header row and the same number of fields on every line.",
+    r"CSV|sniffing": "It needs one header row, one kind of line ending, and as many fields on every line.",
     r"No space|temp_directory|Out of Memory": "Free some disk space, or point TMPDIR at a larger disk.",
     r"Binder|Parser|Catalog|Conversion": "Check the `table`, `query`, `where`, `observed` and `id` settings.",
     r"format specifier": 'Correct `date_format`: it takes strptime codes, such as "%d/%m/%Y".',

@@ -15,7 +15,9 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
     dated = pl.col("outcome_day") if "outcome_day" in rows else pl.lit(None, pl.Date)
     rows = drop_repeats(rows.with_columns(outcome=pl.when(observed).then(outcome)), events_only)
     has_arrived = outcome != 0 if events_only else outcome.is_not_null()
-    arrivals = _tally(rows.lazy().filter(has_arrived).select("day", dated=dated), "dated", "arrivals")
+    arrivals = _tally(
+        rows.lazy().filter(has_arrived).select("day", dated=dated), "dated", "arrivals", pl.len()
+    )
 
     tests = [(Reason.AMBIGUOUS, pl.col("ambiguous")), *faults(model.kind, ["prediction"], rows.columns)]
     if model.outcomes.path:
@@ -45,13 +47,27 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
             unobserved=pl.sum("is_unobserved"),
             events=pl.sum("is_event") if model.kind == "probability" else 0,
         )
-        .join(_tally(unusable.lazy(), "reason", "set_aside"), on="day", how="full", coalesce=True)
-        .join(arrivals, on="day", how="left")
-        .with_columns(pl.col("arrivals", "set_aside").fill_null([]), pl.selectors.integer().fill_null(0))
     )
-    return usable, counts.collect()
+    return usable, _beside(counts, _tally(unusable.lazy(), "reason", "set_aside", pl.len()), arrivals)
 
 
-def _tally(rows: pl.LazyFrame, by: str, name: str) -> pl.LazyFrame:
-    counts = rows.group_by("day", by).agg(rows=pl.len().cast(pl.Int64)).sort(by)
+def add_counts(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """The counts of a day that was read in shards."""
+    both = pl.concat([one, other]).lazy()
+    set_aside, arrivals = (
+        _tally(both.select("day", name).explode(name).drop_nulls(name).unnest(name), by, name, pl.sum("rows"))
+        for name, by in (("set_aside", "reason"), ("arrivals", "dated"))
+    )
+    return _beside(both.group_by("day").agg(pl.selectors.integer().sum()), set_aside, arrivals)
+
+
+def _tally(rows: pl.LazyFrame, by: str, name: str, count: pl.Expr) -> pl.LazyFrame:
+    counts = rows.group_by("day", by).agg(rows=count.cast(pl.Int64)).sort(by)
     return counts.group_by("day").agg(pl.struct(by, "rows").alias(name))
+
+
+def _beside(counts: pl.LazyFrame, set_aside: pl.LazyFrame, arrivals: pl.LazyFrame) -> pl.DataFrame:
+    joined = counts.join(set_aside, on="day", how="full", coalesce=True).join(arrivals, on="day", how="left")
+    return joined.with_columns(
+        pl.col("arrivals", "set_aside").fill_null([]), pl.selectors.integer().cast(pl.Int64).fill_null(0)
+    ).collect()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from calibrant.monitor.config import Source
 from calibrant.monitor.errors import DataError
+from calibrant.monitor.locations import is_remote, location
 
 CSV_SUFFIXES = {".csv", ".tsv", ".txt"}
 PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
@@ -22,15 +23,10 @@ def list_files(source: Source) -> list[str]:
     """A file, the matches of a glob, or the data files anywhere under a folder."""
     path = source.path
     assert path is not None
-    if path.is_file():
-        return [str(path)]
-    # Matching starts at the deepest real folder, whose name may itself hold a bracket.
-    root = next(folder for folder in (path, *path.absolute().parents) if folder.is_dir()).absolute()
-    if path.is_dir():
-        found = [file for file in root.rglob("*") if is_csv(file.name) or file.suffix in PARQUET_SUFFIXES]
-    else:
-        found = list(root.glob(str(path.absolute().relative_to(root))))
-    files = sorted(str(file) for file in found if file.is_file() and not _is_scratch(file.relative_to(root)))
+    try:
+        files = _matches(path)
+    except OSError as error:
+        raise DataError(f"Cannot list {path}: {error}. Check the path and its permissions.") from None
     if not files:
         raise DataError(f"No data file matches {path}. Correct the path, or wait for the file to be written.")
     if len(set(map(is_csv, files))) > 1:
@@ -40,6 +36,19 @@ def list_files(source: Source) -> list[str]:
     return files
 
 
+def _matches(path: Path) -> list[str]:
+    if path.is_file():
+        return [str(path)]
+    # Matching starts at the deepest real folder, whose name may itself hold a bracket.
+    path = path.absolute()
+    root = next((folder for folder in (path, *path.parents) if folder.is_dir()), path)
+    if root == path:
+        found = [file for file in root.rglob("*") if is_csv(file.name) or file.suffix in PARQUET_SUFFIXES]
+    else:
+        found = list(root.glob(str(path.relative_to(root))))
+    return sorted(str(file) for file in found if file.is_file() and not _is_scratch(file.relative_to(root)))
+
+
 def _is_scratch(relative: Path) -> bool:
     """Writers keep unfinished work and bookkeeping under names such as _temporary and .part."""
     return any(part.startswith((".", "_")) and "=" not in part for part in relative.parts)
@@ -47,5 +56,7 @@ def _is_scratch(relative: Path) -> bool:
 
 def stamp(file: str) -> str:
     """Changes whenever the file is written, even by a copy that keeps its size and date."""
+    if is_remote(file):
+        return str(location(file).stat().as_info()["ETag"])  # type: ignore[attr-defined]
     status = Path(file).stat()
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -35,7 +35,7 @@ def describe_labels(counts: Mapping[str, int]) -> str:
     commonest = sorted(counts, key=lambda label: (-counts[label], label))
     listed = ", ".join(f"{label!r} ({counts[label]:,})" for label in commonest[:8])
     return (
-        f"The labels are {listed}{', …' if len(counts) > 8 else ''}. Set `positive` (--positive for evaluate) "
+        f"The labels are {listed}{', …' if len(counts) > 8 else ''}. Set `positive` (or --positive) "
         "to the label of an event, and `negative` if several labels mean no event. "
         "If the outcomes are amounts, the kind is numeric."
     )

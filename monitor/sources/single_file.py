@@ -49,7 +49,7 @@ def usable_rows(
             labels = settle_labels(counts, *named)
         scores = {f"prediction_{i}": table.score(column) for i, column in enumerate(predictions)}
         columns = scores | {"outcome": table.outcome(outcome, labels)}
-        columns |= {segment_column(i): table.text(column) for i, column in enumerate(segments)}
+        columns |= {segment_column(i): table.segment(column) for i, column in enumerate(segments)}
         columns |= {"weight": table.number(weight)} if weight else {}
         rows = (
             connection.sql(table.select(columns)).pl().cast({"outcome": pl.Float64}).with_row_index("row", 1)

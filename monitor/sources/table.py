@@ -11,6 +11,7 @@ import duckdb
 
 from calibrant.monitor.config import Source
 from calibrant.monitor.errors import DataError, UsageError
+from calibrant.monitor.locations import is_remote, location
 from calibrant.monitor.sources.connection import REFUSAL, Connection
 from calibrant.monitor.sources.files import is_csv, is_database, list_files
 from calibrant.monitor.sources.labels import Labels
@@ -20,6 +21,8 @@ FILE_COLUMN = "calibrant_file"
 MAX_TITLE_ROWS = 10
 EARLIEST_DAY = "1850-01-01"  # anything before is a placeholder, such as 0001-01-01
 EPOCH_FORMATS = {"epoch_seconds": 1_000_000, "epoch_milliseconds": 1_000}
+
+_RAGGED = " If those are not its header, mend the line that has too many or too few fields, or only spaces."
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Table:
         listed = ", ".join(map(repr, names[:40])) + (", …" if len(names) > 40 else "")
         raise DataError(
             f"{self.name} has no column {column!r}. {guess}Its columns are {listed}. "
-            "Name one of them, or restore the column."
+            "Name one of them, or restore the column." + (_RAGGED if self.is_all_text else "")
         )
 
     @property
@@ -67,6 +70,10 @@ class Table:
         raw = selected_as or self.raw(column)
         return f"float_text({raw})" if self.is_fractional(column) else f"stripped({raw}::VARCHAR)"
 
+    def segment(self, column: str, selected_as: str | None = None) -> str:
+        """An accent is one letter on some systems and two on others, and must not make two slices."""
+        return f"nfc_normalize({self.text(column, selected_as)})"
+
     def identity(self, column: str) -> str:
         return self.text(column) if self.is_text(column) else self.raw(column)
 
@@ -80,7 +87,7 @@ class Table:
             return f"{raw}::DOUBLE"
         refusal = literal(
             f"{REFUSAL}column {column!r} holds '{{}}', which is not a plain number. Set `decimal_separator` "
-            '(--decimal-separator for evaluate) to "," for 1.234,5 or to "." for 1,234.5. Remove currency '
+            '(or --decimal-separator) to "," for 1.234,5 or to "." for 1,234.5. Remove currency '
             "signs, and write a percent as a fraction."
         )
         text = f"{raw}::VARCHAR"
@@ -160,6 +167,9 @@ def open_table(connection: Connection, source: Source, a_column: str, files: Seq
     if is_database(source):
         return described(connection, source, name, _attached(connection, source, files))
 
+    if is_remote(files[0]) and not connection.filesystem_is_registered("s3"):
+        connection.register_filesystem(location(files[0]).fs)  # type: ignore[attr-defined]
+
     def opened(title_rows: int = 0) -> Table:
         patterns, encoding = [glob.escape(file) for file in files], source.encoding
         relation = query(
@@ -183,9 +193,9 @@ def described(connection: Connection, source: Source, name: str, relation: str) 
 
 
 def _attached(connection: Connection, source: Source, files: Sequence[str]) -> str:
-    if len(files) > 1 or is_csv(files[0]) or Path(files[0]).suffix == ".parquet":
+    if len(files) > 1 or is_remote(files[0]) or is_csv(files[0]) or Path(files[0]).suffix == ".parquet":
         raise UsageError(
-            f"`table` and `query` need one DuckDB file, which {source.path} is not. Use `where`."
+            f"`table` and `query` need one DuckDB file on this machine, which {source.path} is not. Use `where`."
         )
     attached = dict(connection.sql("SELECT path, database_name FROM duckdb_databases()").fetchall())
     file = str(Path(files[0]).resolve())

@@ -41,7 +41,7 @@ def read_vocabularies(connection: Connection, sides: Sides, days: Sequence[date]
     side = table.select(
         {"day": table.day(model.predictions.time)} | {c: table.raw(n) for c, n in segments.items()}
     )
-    texts = {column: table.text(name, column) for column, name in segments.items()}
+    texts = {column: table.segment(name, column) for column, name in segments.items()}
     found = connection.sql(query("vocabulary", side=side, texts=texts, days=days)).pl()
     vocabularies = []
     for column, name in segments.items():

@@ -45,12 +45,19 @@ class Plan:
 
 
 def plan_run(
-    name: str, model: Model, timezone: str, as_of: date, folder: Path, previous: State | None
+    name: str,
+    model: Model,
+    timezone: str,
+    as_of: date,
+    folder: Path,
+    previous: State | None,
+    spread: bool = False,
 ) -> Plan:
+    """`spread` keeps the batches small, for many workers, even where each must then read the same files."""
     settings, before = MadeUnder.of(model, timezone), None
     if previous:
         with reading(path := part_file(folder, "survey", previous.survey)):
-            before = Survey(pl.read_parquet(path, glob=False, hive_partitioning=False))
+            before = Survey(pl.read_parquet(path.read_bytes()))
     is_alike = previous is not None and previous.settings == settings
     survey = survey_sources(model, timezone, before if is_alike else None)
     days = _source_days(survey, model, as_of)
@@ -66,7 +73,7 @@ def plan_run(
         if previous.settings.outcomes_counted == settings.outcomes_counted:
             short = _in_reach(model, days["day"], _lost_dates(before, survey, previous.as_of))
     stale -= lost_predictions(stored, days, settings)
-    batches = _batches(model, timezone, as_of, survey, days, stale)
+    batches = _batches(model, timezone, as_of, survey, days, stale, spread)
     is_unchanged = before is not None and before.entries.equals(survey.entries)
     return Plan(
         name,
@@ -180,7 +187,13 @@ def _in_reach(model: Model, days: pl.Series, outcome_dates: pl.Series) -> set[da
 
 
 def _batches(
-    model: Model, timezone: str, as_of: date, survey: Survey, days: pl.DataFrame, stale: set[date]
+    model: Model,
+    timezone: str,
+    as_of: date,
+    survey: Survey,
+    days: pl.DataFrame,
+    stale: set[date],
+    spread: bool,
 ) -> Iterator[Batch]:
     """A batch grows until it uses a fair share of the files it opens, so that no file is read many times."""
     wanted = days.filter(pl.col("day").is_in(sorted(stale)))
@@ -193,7 +206,11 @@ def _batches(
             in_reach = pl.col("day").fill_null(first).is_between(first, min(last + _reach(model), as_of))
             outcomes = files_of(survey.outcomes.filter(in_reach)) or files_of(survey.outcomes)[:1]
             opened = survey.entries.filter(pl.col("file").is_in([*predictions, *outcomes]))["rows"].sum()
-            if taken.height == wanted.height or int(opened) <= 2.5 * int(taken["source_rows"].sum()):
+            if (
+                spread
+                or taken.height == wanted.height
+                or int(opened) <= 2.5 * int(taken["source_rows"].sum())
+            ):
                 break
             rows *= 2
         has_gaps = days["day"].is_between(first, last).sum() > taken.height

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import polars as pl
@@ -14,6 +15,7 @@ import polars as pl
 from calibrant.monitor.config import Kind
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS
+from calibrant.monitor.locations import is_remote
 from calibrant.monitor.store.files import replace_file
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.summary import ALL_ROWS, Summary
@@ -124,16 +126,20 @@ def write_part(folder: Path, summary: Summary) -> dict[str, pl.Expr]:
 
 def scan_parts(folder: Path, days: pl.DataFrame, kind: Kind) -> Summary:
     """The whole of every part that these days are in, once each file has been found intact."""
-    scans = []
-    for table in SUMMARY_TABLES:
+
+    def intact(path: Path, checksum: int) -> Any:
+        with reading(path):
+            content = path.read_bytes()
+            if zlib.crc32(content) != checksum:
+                raise ValueError("its checksum is wrong")
+        return content if is_remote(path) else path  # fetched once, however often it is scanned
+
+    def scan(table: str) -> pl.LazyFrame:
         parts = days.select("part", f"{table}_crc").unique(maintain_order=True).rows()
-        files = {part_file(folder, table, part): checksum for part, checksum in parts}
-        for path, checksum in files.items():
-            with reading(path):
-                if zlib.crc32(path.read_bytes()) != checksum:
-                    raise ValueError("its checksum is wrong")
-        scans.append(pl.scan_parquet(list(files), glob=False, hive_partitioning=False))
-    return Summary(kind, scans[0], scans[1])
+        files = [intact(part_file(folder, table, part), checksum) for part, checksum in parts]
+        return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+
+    return Summary(kind, scan("bins"), scan("detail"))
 
 
 def remove_unused(folder: Path, state: State | None) -> None:

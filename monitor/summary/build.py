@@ -61,6 +61,19 @@ def summarise(
     return Summary(kind, _completed(per_slice(terms, ["bin", "known"], _add_moments)), errors, exact)
 
 
+def add_summaries(one: Summary, other: Summary) -> Summary:
+    """The summary of both sets of rows together."""
+
+    def added(table: str, keys: list[str], pool: Pool) -> pl.LazyFrame:
+        both = pl.concat([getattr(one, table), getattr(other, table)])
+        return pool(both, ["day", *SLICE, *keys]).select(both.collect_schema().names()).collect().lazy()
+
+    if one.kind == "probability":
+        return Summary(one.kind, added("bins", ["bin", "outcome"], _add), added("detail", ["age"], _add))
+    errors = added("detail", ["bin", "error"], _add_errors)
+    return Summary(one.kind, added("bins", ["bin", "known"], _add_moments), errors)
+
+
 def _completed(cells: pl.LazyFrame) -> pl.LazyFrame:
     present = cells.collect_schema()
     twins = _UNWEIGHTED_TWINS.items()

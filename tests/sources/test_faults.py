@@ -57,6 +57,14 @@ def test_a_file_that_lost_a_column_is_named(world, suffix, column):
     )
 
 
+@pytest.mark.parametrize(
+    "content", ["", ROWS.write_csv() + "500,2024-01-10", ROWS.write_csv() + "500,2024-01-10,0,5,1,x"], ids=len
+)
+def test_an_empty_or_ragged_csv_is_refused(world, content):
+    (world.folder / "p.csv").write_text(content)
+    assert "fields" in world.configure({"path": "p.csv"}).failure()
+
+
 def test_a_narrow_type_in_the_first_file_does_not_round_the_others(world):
     rows = ROWS.with_columns(p=ROWS["p"].scatter(0, 1.0))
     world.write("p/a.parquet", rows[:1].cast({"p": int})).write("p/b.parquet", rows[1:])

@@ -8,16 +8,10 @@ from datetime import UTC, date, datetime
 import duckdb
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
-from worlds import World, cells, day, scored, totals, totals_of
+from worlds import World, assert_same_history, cells, day, scored, totals, totals_of
 
 ROWS = scored()
 HOSTILE = ["<script>", "=1+1", "'; DROP TABLE rows; --", "../x", "<!channel>", '"', "{{ 7 * 7 }}"]
-
-
-def assert_same_cells(one, other):
-    for ours, theirs in zip(cells(one), cells(other), strict=True):
-        assert_frame_equal(ours, theirs, rel_tol=1e-12, abs_tol=0)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +43,7 @@ def test_every_kind_of_source_gives_the_same_summary(world, clean, source):
     for (when, region), rows in ROWS.partition_by("day", "region", as_dict=True, include_key=False).items():
         world.write(f"hive/day={when}/region={region}/0.parquet", rows)
     world.write("hive/_temporary/0.parquet", ROWS)
-    assert_same_cells(world.configure(source, segments=["region"]).fill(), clean)
+    assert_same_history(world.configure(source, segments=["region"]).fill(), clean)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +63,7 @@ def test_a_join_gives_the_summary_of_one_table(world, clean, predictions, outcom
         world.write(f"p.{suffix}", ROWS.drop("y")).write(f"o.{suffix}", labels)
     world.write("p.duckdb", labels, table="labels")
     world.join(predictions, settings={"segments": ["region"]}, value="y", **outcomes)
-    assert_same_cells(world.fill(), clean)
+    assert_same_history(world.fill(), clean)
 
 
 CSV = ROWS.write_csv()
@@ -94,7 +88,7 @@ SAVED = {
 def test_a_file_as_people_save_it_gives_the_clean_result(world, clean, form):
     (world.folder / "p.csv").write_bytes(SAVED[form])
     history = world.configure({"path": "p.csv"}, segments=["region"]).fill()
-    assert_same_cells(history, clean)
+    assert_same_history(history, clean)
     assert history.undated == ()
 
 
@@ -121,7 +115,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(world, clean, form):
 def test_an_ambiguous_file_names_its_setting_and_is_right_once_that_is_set(world, clean, content, setting):
     (world.folder / "p.csv").write_bytes(content)
     assert f"`{next(iter(setting))}`" in world.configure({"path": "p.csv"}, segments=["region"]).failure()
-    assert_same_cells(world.configure({"path": "p.csv"} | setting, segments=["region"]).fill(), clean)
+    assert_same_history(world.configure({"path": "p.csv"} | setting, segments=["region"]).fill(), clean)
 
 
 def test_a_few_amounts_with_a_thousands_mark_are_never_dropped(world):
@@ -139,6 +133,11 @@ def test_odd_column_names_and_segment_values_stay_text(world):
     history = world.run()
     assert totals(history) == totals_of(ROWS)
     assert set(cells(history)[0]["value"]) == {None, *HOSTILE}
+
+
+def test_an_accent_spelled_two_ways_is_one_slice(world):
+    world.write("p.parquet", {"day": day(0), "p": 0.5, "y": 1, "s": ["Z\u00fcrich", "Zu\u0308rich"]})
+    assert cells(world.configure(segments=["s"]).fill())[0]["value"].to_list() == [None, "Zürich"]
 
 
 def test_null_and_empty_segment_values_are_one_slice_of_their_own(world):

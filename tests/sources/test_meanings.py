@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 import pytest
-from worlds import cells, day, scored, totals, totals_of
+from worlds import World, assert_same_history, cells, day, scored, totals, totals_of
 
 from calibrant.monitor.history import set_aside_by_reason
 from calibrant.monitor.sources import batch
@@ -236,3 +236,24 @@ def test_days_are_summarised_alike_in_one_batch_or_many(world, monkeypatch):
     monkeypatch.setattr(batch, "CHUNK_ROWS", 70)
     assert totals(world.configure({"path": "p"}).fill()) == totals_of(rows)
     assert len(list((world.store / "bins").iterdir())) > 3
+
+
+@pytest.mark.parametrize("kind", ["probability", "numeric"])
+@pytest.mark.parametrize("id_column", ["id", None])
+def test_a_day_too_large_for_memory_is_read_in_shards_with_the_same_result(
+    tmp_path, monkeypatch, kind, id_column
+):
+    rows = scored(days=3, rows_a_day=400).with_columns(
+        p=pl.when(pl.col("id") % 97 > 0).then("p"), seen=pl.col("day")
+    )
+    rows = pl.concat([rows, rows[::7]])
+    histories = []
+    for chunk_rows in (1_000_000, 60):
+        monkeypatch.setattr(batch, "CHUNK_ROWS", chunk_rows)
+        world = World(tmp_path / str(chunk_rows)).write("p.parquet", rows)
+        histories.append(
+            world.configure(
+                {"id": id_column}, {"value": "y", "time": "seen"}, kind=kind, segments="region"
+            ).fill()
+        )
+    assert_same_history(*histories)

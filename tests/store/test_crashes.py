@@ -13,7 +13,7 @@ from worlds import day, scored, totals, totals_of
 from calibrant.monitor.alerts import read_incidents
 
 NEW = scored(days=16, rows_a_day=400)
-OLD = NEW[:4_000].with_columns(y=pl.when(pl.col("id") % 400 < 50).then(0).otherwise("y"))
+OLD = NEW[:5_600].with_columns(y=pl.when(pl.col("id") % 400 < 50).then(0).otherwise("y"))
 
 
 @pytest.fixture

@@ -6,16 +6,9 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
-from worlds import World, cells, day, events_of, scored, totals, totals_of
+from worlds import World, assert_same_history, day, events_of, scored, totals, totals_of
 
 from calibrant.monitor.sources import survey
-
-
-def assert_same_history(one, other):
-    assert_frame_equal(one.days, other.days)
-    for ours, theirs in zip(cells(one), cells(other), strict=True):
-        assert_frame_equal(ours, theirs, rel_tol=1e-9, abs_tol=1e-12)
 
 
 def files_in(folder):

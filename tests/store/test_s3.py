@@ -1,0 +1,112 @@
+"""Sources and the output folder on S3, against moto on loopback."""
+
+import threading
+import time
+from uuid import uuid4
+
+import pytest
+from moto.server import ThreadedMotoServer
+from worlds import World, assert_same_history, day, scored, totals, totals_of
+
+from calibrant.monitor.locations import location
+from calibrant.monitor.store import lease
+
+ROWS = scored()
+
+# The S3 client keeps its connections for the life of the process.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@pytest.fixture(scope="module")
+def s3():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        # With keys and an address given, nothing looks for a metadata service.
+        settings = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "DEFAULT_REGION": "us-east-1"}
+        settings |= {
+            "EC2_METADATA_DISABLED": "true",
+            "ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        }
+        for name, value in settings.items():
+            patch.setenv(f"AWS_{name}", value)
+        for name in ("AWS_PROFILE", "AWS_ENDPOINT_URL_S3"):
+            patch.delenv(name, raising=False)
+        yield
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3):
+    bucket = location(f"s3://{uuid4().hex}")
+    bucket.mkdir()
+    return bucket
+
+
+def test_nights_on_s3_give_the_results_of_local_files(bucket, tmp_path, calibrant):
+    local, remote = World(tmp_path / "local"), World(tmp_path / "remote")
+    local.join({"path": "p"}, path="o.csv", value="y", settings={"segments": ["region"]})
+    sources = {"path": str(bucket / "p/**/*.parquet")}
+    top = f'output = "{bucket / "out"}"'
+    remote.join(sources, top=top, path=str(bucket / "o.csv"), value="y", settings={"segments": ["region"]})
+    local.write("o.csv", ROWS.select("id", "y"))
+    (bucket / "o.csv").write_bytes((local.folder / "o.csv").read_bytes())
+    for name, rows, days_read in [("a", ROWS[:300], 6), ("b", ROWS[300:], 4), ("b", ROWS[300:], 0)]:
+        file = f"p/batch={name}/rows.parquet"
+        (bucket / file).write_bytes((local.write(file, rows).folder / file).read_bytes())
+        night = remote.night(9)
+        assert (night.failure, night.days_read) == (None, days_read)
+        assert_same_history(remote.history(), local.fill(9))
+    assert totals(remote.history()) == totals_of(ROWS)
+    assert str(night.report) == str(bucket / "out/reports/m/2024-01-10.html")
+    assert "2024-01-10.html" in (bucket / "out/reports/index.html").read_text()
+    assert calibrant("incidents", "--config", remote.config).status == 0
+    assert calibrant("run", "--config", remote.config, "--as-of", day(5)).status == 0
+    assert (bucket / "out/reports/m/2024-01-06.html").exists()
+    assert not (remote.folder / "calibrant-output").exists()
+
+
+@pytest.mark.parametrize("setting", ["source", "output"])
+def test_a_bucket_that_does_not_exist_is_named(s3, world, calibrant, setting):
+    world.write("p.parquet", ROWS)
+    if setting == "source":
+        world.configure({"path": "s3://nowhere/*.parquet"})
+    else:
+        world.configure(top='output = "s3://nowhere/out"')
+    result = calibrant("run", "--config", world.config)
+    assert result.status == 1
+    assert "s3://nowhere" in result.err
+    assert "Calibrant itself" not in result.err
+
+
+def test_runs_take_turns_at_a_lease_however_long_one_holds_it(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.1)
+    monkeypatch.setattr(lease, "STALE_SECONDS", 2.0)
+    turns = []
+
+    def hold(seconds):
+        with lease.leased(bucket / "leases", timeout=60):
+            turns.append("in")
+            time.sleep(seconds)
+            turns.append("out")
+
+    runs = [threading.Thread(target=hold, args=[seconds]) for seconds in (3, 0.2)]
+    runs[0].start()
+    while not turns:
+        time.sleep(0.01)
+    runs[1].start()
+    for run in runs:
+        run.join()
+    assert turns == ["in", "out"] * 2
+
+
+def test_the_lease_of_a_run_that_died_runs_out(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.1)
+    (bucket / "leases/000000000007").write_bytes(b"held")
+    with pytest.raises(TimeoutError), lease.leased(bucket / "leases", timeout=0.3):
+        pass
+    monkeypatch.setattr(lease, "STALE_SECONDS", 0.2)
+    with lease.leased(bucket / "leases", timeout=30):
+        assert (bucket / "leases/000000000008").exists()
