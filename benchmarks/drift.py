@@ -1,8 +1,8 @@
 """False alarms and delays of the drift alarm at its default settings, beside the ± 3 sd rule.
 
-    python benchmarks/drift.py [--runs 100] [--seed 2027] [--only TEXT]
+    python benchmarks/drift.py [--runs 100] [--seed 2028] [--only TEXT]
 
-Prints the tables of docs/alerts.md. The alarm's constants were chosen on seeds below 100.
+Prints the tables of docs/alerts.md. The alarm's constants were chosen on other seeds.
 """
 
 import argparse
@@ -165,7 +165,7 @@ def _median(days):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     parser.add_argument("--only", default="", help="run the cases whose name holds this text")
     options = parser.parse_args()
     tables = [

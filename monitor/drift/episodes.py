@@ -11,7 +11,7 @@ SLICE_PENALTY = 1.0, 5.0  # how much better than all rows a slice's level or slo
 RECOVERY = 6.0  # the log likelihood ratio at which a change is taken to be over
 QUIET_DAYS = 7
 GONE_DAYS = 365  # without rows, after which a slice's drift is closed
-UPHEAVAL = 3.0  # in log odds. While all rows are this far off, nothing finer can be told
+UPHEAVAL = 2.0  # in log odds. Nothing finer can be told within rows that are this far off
 CROWD = 3  # past this many at once, changes that began together are taken to have one cause
 
 
@@ -50,8 +50,9 @@ def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode
         size, change = evidence.over(started, step, root).change, alarms.change[near]
         reach = _reach(evidence, root, windows[:, near], change, columns) if current + 1 < CROWD else np.inf
         explained = np.minimum(reach, _continuity(evidence, root, started, windows[:, near], change))
-        if abs(size) > UPHEAVAL and root % evidence.slices == 0:
-            explained = np.abs(change)
+        if abs(size) > UPHEAVAL:
+            is_within = (root % evidence.slices == 0) | ((check[near] - root) % evidence.slices == 0)
+            explained = np.where(is_within, np.abs(change), explained)
         strength[near] -= alarms.strength[near] * explained / np.abs(change)
         strength[near[(check[near] == root) & ((change * size > 0) | (last[near] <= until))]] = 0
         echoes = check[near[(strength[near] <= 1) & (change * size > 0) & (last[near] <= ended)]]

@@ -26,8 +26,8 @@ from calibrant.monitor.drift.tally import (
 WINDOWS = (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377)  # in days with rows, so they count batches too
 
 # Shares of the false alarms: level and slope of all rows, then of the slices together.
-# The rest is kept for miscalibration and early warnings.
-SHARES = np.array([[0.5, 0.05], [0.3, 0.05]])
+# The rest is kept for miscalibration and early warnings, and in reserve.
+SHARES = np.array([[0.5, 0.05], [0.2, 0.05]])
 LOOKS = 1.7  # a day's windows, in both directions, alarm about as often as this many separate tests
 LONGEST_WAIT = 31
 
@@ -65,7 +65,7 @@ class Evidence:
         information = np.maximum(information, TINY)
         skew, sampling = ratio(skew, weight), np.minimum(ratio(information, weight), 1)
         excess = ratio(gap, weight)
-        change = log_odds(excess, skew)
+        change = log_odds(excess, skew).clip(-10, 10)
         error = np.sqrt(1 / information + 1 / self.known[check])
         # Events come whole, so half of one is given away.
         shift = nearer_zero(score, sampling / 2) / information

@@ -7,7 +7,7 @@ import numpy as np
 from calibrant.monitor.drift.baseline import RIDGE
 from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, log_odds, ratio
 
-WILD = 2.5  # past this many standard deviations, a day's shock counts for little more
+WILD = 2.45  # past this many standard deviations, a day's shock counts for little more
 HIDDEN_PERSISTENCE = 0.8
 MAX_PERSISTENCE = 0.9
 WEEKDAY_BAR = 30.0  # a chi-square on six degrees of freedom passes this by chance 4 times in 100,000
@@ -57,9 +57,10 @@ def read_news(checks: Tally, reference: Flags, noise: Noise) -> News:
     level -= _centre(level, reference * weight / (1 + noise.shock * weight))
     surprise, response, doubt = _filter(level, weight, noise)
     precision = weight / (1 + doubt * weight)
-    # Sampling error has no wild days, so the bound widens as the shock's share of the variance falls.
-    size, bound = np.abs(surprise) * np.sqrt(precision), WILD / np.maximum(doubt * precision, 1e-6) ** 0.15
-    tamed = np.minimum(size, bound + np.log1p(np.maximum(size - bound, 0)) / 4)
+    # Sampling error has no wild days, so the bound widens and softens as the shock's share falls.
+    size, share = np.abs(surprise) * np.sqrt(precision), np.maximum(doubt * precision, 1e-6)
+    bound = WILD / share**0.13
+    tamed = np.minimum(size, bound + np.log1p(np.maximum(size - bound, 0)) * (0.1 + (1 - share) ** 3))
     score, information = np.sign(surprise) * tamed * np.sqrt(precision), precision
     return News(response * score, response * response * information, score, information)
 

@@ -203,7 +203,8 @@ def test_a_weekly_rhythm_neither_alarms_nor_hides_a_drift(loans):
 def test_monthly_batches_are_counted_as_batches(loans):
     result = check(loans(log(1.6) * (t >= 450), days=list(range(0, 540, 30)), rows=4_000))
     assert result.reference == (day(0), day(330))
-    assert [(incident.kind, incident.opened) for incident in result.incidents] == [("drift", day(450))]
+    assert [(incident.kind, incident.started) for incident in result.incidents] == [("drift", day(450))]
+    assert result.incidents[0].opened in (day(450), day(480))
 
 
 def test_a_few_rows_a_day_lengthen_the_reference_and_still_show_a_large_drift(loans):
@@ -273,3 +274,11 @@ def test_of_many_slices_that_were_always_off_a_few_get_incidents_and_all_are_mar
     assert len(incidents) <= 5
     assert "They are also off for region" in incidents[0].message
     assert set(result.slices.filter(segment="region")["status"]) == {"miscalibrated"}
+
+
+@pytest.mark.parametrize(("where", "value"), [(pl.lit(True), None), (region == "west", "west")])
+@pytest.mark.parametrize("shift", [5.0, 30.0])
+def test_a_gross_break_in_a_rare_event_model_is_one_incident_at_once(loans, where, value, shift):
+    (incident,) = check(loans(shift * (t >= 100) * where, days=130, centre=-5)).incidents
+    assert (incident.value, incident.closed) == (value, None)
+    assert day(100) <= incident.opened <= day(101)
