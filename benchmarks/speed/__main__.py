@@ -1,0 +1,144 @@
+"""Whole-process time and memory, beside baselines from the same run: python benchmarks/speed [PART]...
+
+The parts are small, large, huge, night, commands, shapes and prefect. All but huge run by default.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+from shapes import SHAPES
+from timing import CALIBRANT, Timing, prefect_server, show, timed
+from workload import FIRST_DAY, write_files, write_nights, write_other_layouts
+
+BASELINES = [sys.executable, Path(__file__).with_name("baselines.py")]
+LAYOUTS = {"files": "one file a side", "partitions": "day partitions", "duckdb": "DuckDB tables"}
+
+
+def night_command(config: Path, days: int) -> list:
+    return [*CALIBRANT, "run", "--config", config, "--as-of", FIRST_DAY + timedelta(days - 1)]
+
+
+def first_run(config: Path, days: int, repeats: int) -> Timing:
+    output = config.parent / "calibrant-output"
+    return timed(night_command(config, days), repeats, lambda: shutil.rmtree(output, ignore_errors=True))
+
+
+def check_agreement(folder: Path, baseline: str) -> None:
+    command = [*CALIBRANT, "metrics", "--config", folder / "files.toml", "--by", "day", "--format", "csv"]
+    ours = pl.read_csv(subprocess.check_output(command), infer_schema_length=None)
+    ours = ours.with_columns(pl.col("value").fill_null("all"), day="period")
+    theirs = pl.read_csv(folder / f"{baseline}.csv")
+    both = ours.join(theirs, on=["day", "value"])
+    assert both.height == theirs.height == ours.height
+    limits = {"n": 0, "bias": 1e-9, "brier": 1e-9, "log_loss": 1e-9, "ece": 1e-9, "auc": 0.005}
+    gaps = both.select((pl.col(name) - pl.col(f"{name}_right")).abs().max() for name in limits).row(
+        0, named=True
+    )
+    assert all(gaps[name] <= limit for name, limit in limits.items()), gaps
+    print(f"  agrees with {baseline} on {both.height:,} slice-days; largest gap in AUC {gaps['auc']:.1e}")
+
+
+def small(folder: Path) -> None:
+    write_files(folder, 30, 100_000)
+    ours = first_run(folder / "files.toml", 30, 3)
+    show("30 x 100,000: calibrant run", ours)
+    for name in ("floor", "polars", "pandas"):
+        show(f"  {name}", timed([*BASELINES, name, folder], 1 if name == "pandas" else 3), ours)
+    check_agreement(folder, "pandas")
+
+
+def large(folder: Path) -> None:
+    write_files(folder, 30, 1_000_000)
+    write_other_layouts(folder)
+    floor = timed([*BASELINES, "floor", folder], 2)
+    show("30 x 1M: floor", floor)
+    show("  polars", timed([*BASELINES, "polars", folder]), floor)
+    for layout, words in LAYOUTS.items():
+        show(f"  calibrant run, {words}", first_run(folder / f"{layout}.toml", 30, 2), floor)
+    check_agreement(folder, "polars")
+
+
+def huge(folder: Path) -> None:
+    for days in (30, 100):
+        write_files(folder / str(days), days, 1_000_000)
+        write_other_layouts(folder / str(days))
+    for layout, words in LAYOUTS.items():
+        thirty, hundred = (first_run(folder / str(days) / f"{layout}.toml", days, 1) for days in (30, 100))
+        show(f"100 x 1M, {words}; ratio per row to 30 x 1M", hundred, Timing(thirty.seconds * 100 / 30, 0))
+
+
+def night(folder: Path) -> None:
+    write_nights(folder, 731, 100_000)
+    config, nights = folder / "nights.toml", {}
+    for days in (182, 365, 730):
+        # Only what had been written by that night is in the source.
+        later = folder / "later"
+        for file in [*folder.glob("later/*/*"), *folder.glob("predictions/*"), *folder.glob("events/*")]:
+            is_due = file.stem < str(FIRST_DAY + timedelta(days - 2))
+            target = (folder if is_due else later) / file.parent.name / file.name
+            if target != file:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.rename(target)
+        timed(night_command(config, days - 2))
+        for tonight in (days - 1, days):
+            for file in list(later.glob(f"*/{FIRST_DAY + timedelta(tonight - 1)}.parquet")):
+                file.rename(folder / file.parent.name / file.name)
+            nights[days] = timed(night_command(config, tonight))
+        show(f"a night with {days} days in the store", nights[days], nights[182])
+        if days == 365:
+            show("  the same night again", timed(night_command(config, days)), nights[days])
+            for command in ("metrics", "incidents", "cutoff"):
+                show(
+                    f"  calibrant {command}",
+                    timed([*CALIBRANT, command, "--config", config], 3),
+                    nights[days],
+                )
+
+
+def commands(folder: Path) -> None:
+    write_files(folder, 30, 100_000)
+    sides = (pl.read_parquet(folder / f"{side}.parquet") for side in ("predictions", "outcomes"))
+    next(sides).join(next(sides), on="id").write_parquet(folder / "joined.parquet")
+    imports = timed([sys.executable, "-c", "import polars"], 5)
+    show("importing polars", imports)
+    show("  calibrant --help", timed([*CALIBRANT, "--help"], 5), imports)
+    evaluate = [
+        "evaluate",
+        folder / "joined.parquet",
+        "--prediction",
+        "p",
+        "--outcome",
+        "y",
+        "--segment",
+        "region",
+    ]
+    show("  calibrant evaluate, 3M rows, one segment", timed([*CALIBRANT, *evaluate]), imports)
+
+
+def shapes(folder: Path) -> None:
+    usual = None
+    for number, (words, write) in enumerate(SHAPES.items()):
+        config, days = write(folder / str(number))
+        timing = first_run(config, days, 1)
+        show(words, timing, usual)
+        usual = usual or timing
+
+
+def prefect(folder: Path) -> None:
+    write_files(folder, 30, 100_000)
+    plain = first_run(folder / "files.toml", 30, 3)
+    show("30 x 100,000 in process", plain)
+    with prefect_server(folder / "home"):
+        show("  as a flow on a running server", first_run(folder / "files.toml", 30, 3), plain)
+
+
+PARTS = {part.__name__: part for part in (small, large, huge, night, commands, shapes, prefect)}
+
+for name in sys.argv[1:] or [name for name in PARTS if name != "huge"]:
+    with tempfile.TemporaryDirectory() as scratch:
+        PARTS[name](Path(scratch, name))
