@@ -74,7 +74,7 @@ def _metric_cell(record: Record, row: Record) -> Cell:
 
 def by_period(review: Review) -> Table:
     terms, name = formats.TERMS[review.model.kind], review.periods.name
-    others = [name for name in ("brier", "ece", "auc", "mae", "rmse") if name in review.series]
+    others = [name for name in ("brier", "ece", "auc", "mae", "rmse") if name in review.series.rows]
     columns = [
         Column(formats.capital(name), lambda row: row["label"], "words"),
         formats.figure("Rows", "n", formats.whole),
@@ -82,5 +82,5 @@ def by_period(review: Review) -> Table:
         formats.figure(terms.outcome, "mean_outcome", terms.level),
         *(formats.figure(METRICS[review.model.kind][name].label, name) for name in others),
     ]
-    rows = review.series.drop_nulls("n").drop("start", "end", "x", *SLICE)
+    rows = review.series.rows.drop_nulls("n").drop("start", "end", "x", *SLICE)
     return table(f"Figures by {name}", rows, columns, "With 95% intervals.")

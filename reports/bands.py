@@ -14,7 +14,7 @@ from calibrant.reports.page import Block, Column, Group, Record, Section, Table,
 from calibrant.reports.review import RECENT, REFERENCE, Review
 
 TITLE = "Are low and high predictions both right?"
-MOST_EDGES = 10
+AXIS_CHARACTERS = 70
 FEW_ROWS = 20
 _TESTS = {
     "jeffreys": "Jeffreys",
@@ -86,7 +86,11 @@ def histogram(title: str, series: Mapping[str, pl.DataFrame], tick: scales.Label
         max(tips, default=0),
         bands.select("band", "lower").drop_nulls().rows(),
     )
-    step, zero = (last - first) // MOST_EDGES + 1, next((band for band, edge in edges if edge == 0), first)
+    widest = max((len(_edge(edge, tick)) + 3 for _, edge in edges), default=0)
+    step, zero = (
+        (last - first) * widest // AXIS_CHARACTERS + 1,
+        next((band for band, at in edges if at == 0), first),
+    )
     ticks = tuple((band - 0.5, _edge(edge, tick)) for band, edge in edges if (band - zero) % step == 0)
     x, y = scales.Scale(first - 0.5, last + 0.5, ticks), partial(scales.linear, label=scales.percentage)
     return chart(

@@ -12,6 +12,8 @@ from typing import ClassVar, Literal
 from calibrant.reports.scales import Scale
 
 SIDE = 1000
+NARROW_AXIS, WIDE_AXIS = 32, 80  # characters of ticks that there is room for
+OVERHANG = 9  # a longer tick at the very end would run off the page
 
 Values = Iterable[float | None]
 
@@ -125,10 +127,13 @@ def _extent(marks: Sequence[Mark]) -> list[float]:
 
 def x_ticks(scale: Scale) -> tuple[Placed, ...]:
     """Where there are many, every other tick is `minor`, which a narrow chart hides."""
-    crowded = sum(len(text) + 3 for _, text in scale.ticks) > 32
+    characters = [len(text) + 3 for _, text in scale.ticks]
+    step = sum(characters) // WIDE_AXIS + 1
+    crowded = sum(characters[::step]) > NARROW_AXIS
     return tuple(
         Placed(_percent(scale.place(value)), text, "minor" if crowded and position % 2 else "")
-        for position, (value, text) in enumerate(scale.ticks)
+        for position, (value, text) in enumerate(scale.ticks[::step])
+        if len(text) <= OVERHANG or value < scale.high
     )
 
 

@@ -1,22 +1,21 @@
 """What came in, what was left out and why, and every incident so far."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from datetime import date
 
 import polars as pl
 
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.history import History
-from calibrant.monitor.incident import Incident
 from calibrant.monitor.metrics import band_edges, psi, score_distribution
 from calibrant.monitor.text import number
 from calibrant.reports import formats, scales
 from calibrant.reports.bands import histogram
 from calibrant.reports.charts import Chart, Mark
 from calibrant.reports.formats import TERMS, figure, percent, whole
-from calibrant.reports.over_time import line, time_chart
 from calibrant.reports.page import Block, Cell, Column, Group, Record, Section, Table, Text, table
 from calibrant.reports.periods import Periods
+from calibrant.reports.review import comparable
 
 MOST_INCIDENTS = 100
 LATEST_DAYS = 28
@@ -68,7 +67,7 @@ def section(assessment: Assessment, history: History) -> Section:
     return Section("Data", "What data is behind this?", [*notes, Group((*charts, *tables))])
 
 
-def _volume(days: pl.DataFrame, periods: Periods) -> list[Chart]:
+def _volume(days: pl.DataFrame, periods: Periods) -> Iterator[Chart]:
     mature, due = (pl.col("rows").filter(applies).sum() for applies in (_IS_MATURE, _STATUS != "young"))
     sums = days.group_by(period=periods.of_day).agg(
         n=pl.sum("rows"),
@@ -78,51 +77,49 @@ def _volume(days: pl.DataFrame, periods: Periods) -> list[Chart]:
         daily=pl.mean("rows"),
         coverage=(pl.col("with_outcome").filter(_IS_MATURE).sum() / mature).fill_nan(None),
     )
-    rows = periods.spread(sums)
-    marks = [
-        Mark("bars", style, rows["x"], rows[low], rows[top], label, periods.length * 0.8)
+    series = periods.spread(sums)
+    bars = [
+        Mark("bars", style, series.rows["x"], series.rows[low], series.rows[top], label, periods.length * 0.8)
         for style, label, low, top in _VOLUME
-        if (rows[top] > rows[low]).any()
+        if (sums[top] > sums[low]).any()
     ]
-    words = "Predictions a day", f"By {periods.name}, over the days that had any."
-    charts = [
-        time_chart(*words, periods, rows, marks, lambda row: f"{whole(row['daily'])} a day", include=[0])
-    ]
-    if rows["coverage"].count():
-        words = "Share of rows with an outcome", "On mature days. The other rows are left out of the figures."
-        marks, tip = line(rows, "coverage"), lambda row: percent(row["coverage"])
-        charts.append(time_chart(*words, periods, rows, marks, tip, scales.percentage, [0, 1]))
-    return charts
+    note = f"By {periods.name}, over the days that had any."
+    yield series.chart(
+        "Predictions a day", note, bars, lambda row: f"{whole(row['daily'])} a day", include=[0]
+    )
+    if sums["coverage"].count():
+        title, note = (
+            "Share of rows with an outcome",
+            "On mature days. The others are left out of the figures.",
+        )
+        marks = [series.line("coverage")]
+        yield series.chart(
+            title, note, marks, lambda row: percent(row["coverage"]), scales.percentage, [0, 1]
+        )
 
 
-def _scores(history: History, reference: tuple[date, date] | None, periods: Periods) -> list[Chart]:
+def _scores(history: History, reference: tuple[date, date] | None, periods: Periods) -> Iterator[Chart]:
     """Scores need no outcome, so these charts run to the last day."""
     days = history.days.filter(_IS_POOLED, pl.col("rows") > 0)["day"]
     if days.is_empty():
-        return []
-    if reference and not (days[-1] > reference[1] and days.is_between(*reference).any()):
-        reference = None
-    summary = history.select("mature", "young")
-    latest = days.filter(days > (reference[1] if reference else date.min)).tail(LATEST_DAYS)
-    spans = {formats.span(latest[0], latest[-1]): (latest[0], latest[-1])} | (
-        {"Reference period": reference} if reference else {}
-    )
-    parts = {name: summary.filter(pl.col("day").is_between(*span)) for name, span in spans.items()}
+        return
+    reference = comparable(reference, days)
+    latest = (days.filter(days > reference[1]) if reference else days).tail(LATEST_DAYS)
+    summary, between = history.select("mature", "young"), pl.col("day").is_between
+    parts = {formats.span(latest[0], latest[-1]): summary.filter(between(latest[0], latest[-1]))}
+    if reference:
+        parts["Reference period"] = summary.filter(between(*reference))
     edges = history.model.bands or band_edges(summary)
-    series = {name: score_distribution(part, edges) for name, part in parts.items()}
-    spread = histogram("How the predictions are spread", series, TERMS[history.model.kind].tick, "Prediction")
-    if reference is None:
-        return [spread]
-    rows = periods.spread(psi(summary, parts["Reference period"], periods.of_day))
-    marks = [*line(rows, "psi_noise", "No change, by chance alone", "guide")[:1], *line(rows, "psi")]
-    words = (
-        "Shift from the reference period (PSI)",
-        "By custom, under 0.1 is a small shift and over 0.25 a large one.",
-    )
-    return [
-        spread,
-        time_chart(*words, periods, rows, marks, lambda row: number(row["psi"], 2), include=[0, 0.1]),
-    ]
+    spread = {name: score_distribution(part, edges) for name, part in parts.items()}
+    yield histogram("How the predictions are spread", spread, TERMS[history.model.kind].tick, "Prediction")
+    if reference:
+        series = periods.spread(psi(summary, parts["Reference period"], periods.of_day))
+        marks = [series.line("psi_noise", "No change, by chance alone", "guide"), series.line("psi")]
+        title = "Shift from the reference period (PSI)"
+        note = "By custom, under 0.1 is a small shift and over 0.25 a large one."
+        if not series.rows["psi"].count():
+            note = f"There is no figure: {series.rows['psi_reason'].drop_nulls().first()!s}."
+        yield series.chart(title, note, marks, lambda row: number(row["psi"], 2), include=[0, 0.1])
 
 
 def _row_accounts(history: History) -> Table:
@@ -164,13 +161,13 @@ def accounts(counts: dict[str, int]) -> Table:
 
 def incidents(assessment: Assessment) -> Section:
     closed = sorted((i for i in assessment.incidents if i.closed), key=lambda i: i.opened, reverse=True)
-    found: Sequence[Incident] = [*assessment.open_incidents, *closed]
+    found = [*assessment.open_incidents, *closed]
     blocks: list[Block] = [Text("No incident has been raised.")]
     if found:
         columns = [
             Column("Incident", lambda row: Cell(_KINDS[row["kind"]], row["id"]), "words"),
             Column("State", _state, "words"),
-            Column("What was found", lambda row: formats.prose(row["message"]), "text"),
+            Column("What was found", lambda row: formats.prose(row["message"]), "text long"),
         ]
         blocks = [table("Incidents, open ones first", pl.DataFrame(found), columns, most=MOST_INCIDENTS)]
     return Section("Incidents", "What has been raised?", blocks)

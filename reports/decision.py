@@ -13,7 +13,7 @@ from calibrant.monitor.text import number
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Chart, Mark, Region, chart, known
 from calibrant.reports.formats import figure, percent, prose, whole
-from calibrant.reports.page import Block, Column, Group, Section, Table, Text, table
+from calibrant.reports.page import Block, Cell, Column, Group, Record, Section, Table, Text, table
 from calibrant.reports.segments import name_of
 
 MOST_SLICES = 15
@@ -46,7 +46,7 @@ def section(decision: Decision, costs: Costs, is_numeric: bool) -> Section:
 def _cutoffs(decision: Decision, cutoffs: pl.DataFrame, costs: Costs, days: str) -> list[Block]:
     blocks: list[Block] = []
     if decision.curve is not None and decision.sensitivity is not None:
-        curve = _curve(decision.curve.filter(ALL_ROWS), cutoffs, costs, days)
+        curve = _curve(decision, decision.curve.filter(ALL_ROWS), cutoffs.row(0, named=True), costs, days)
         blocks.append(Group((curve, _sensitivity(decision.sensitivity))))
     if decision.points is not None:
         blocks.append(_points(decision.points.filter(ALL_ROWS), costs, days))
@@ -68,31 +68,25 @@ def _cutoffs(decision: Decision, cutoffs: pl.DataFrame, costs: Costs, days: str)
     return blocks
 
 
-def _curve(curve: pl.DataFrame, cutoffs: pl.DataFrame, costs: Costs, days: str) -> Chart:
-    overall = cutoffs.row(0, named=True)
+def _curve(decision: Decision, curve: pl.DataFrame, overall: Record, costs: Costs, days: str) -> Chart:
     marked = {"Current": overall["current"], "Recommended": overall["recommended"]}
     if marked["Current"] == marked["Recommended"]:
         marked = {"Current and recommended": overall["current"]}
-    marked = {name: cutoff for name, cutoff in marked.items() if cutoff is not None}
-    # Flagging everything can cost a hundred times the best, which would flatten the part that matters.
-    low, high = min(marked.values(), default=0), max(marked.values(), default=1)
-    cutoff, cost = pl.col("cutoff"), pl.col("cost")
-    near = cutoff.is_between(low, high) | (cutoff == cutoff.filter(cutoff >= low).min())
-    curve = curve.filter(cutoff.is_between(low / 5, min(high * 3, 1)) | near)
-    curve = curve.filter(cost <= DEAREST * cost.filter(near).max()).sort("cutoff")
-    seen = curve.select(pl.when("observed").then(cost))["cost"]
-    marks = [Mark("line", "observed", curve["cutoff"], seen)]
+    marked = {name: at for name, at in marked.items() if at is not None}
+    curve = _near(curve, min(marked.values(), default=0), max(marked.values(), default=1))
+    seen, unseen = (curve.select(pl.when(observed=side).then("cost"))["cost"] for side in (True, False))
+    marks = [
+        Mark("line", "observed", curve["cutoff"], seen),
+        Mark("line", "guide", curve["cutoff"], unseen, label="Too few outcomes to tell"),
+    ]
     regions = [
         Region("expected" if name == "Current" else "observed", f"{name}: {cutoff_text(at)}", at)
         for name, at in marked.items()
     ]
     if overall["near_low"] is not None:
-        regions.append(
-            Region("reference", "Nearly as good as the best", overall["near_low"], overall["near_high"])
-        )
-    if not curve["observed"].all():
-        unseen = curve.select(pl.when(~pl.col("observed")).then(cost))["cost"]
-        marks.append(Mark("line", "guide", curve["cutoff"], unseen, label="Too few outcomes to tell"))
+        regions.append(Region("reference", "Nearly as good", overall["near_low"], overall["near_high"]))
+    if decision.capacity is not None:
+        regions.append(Region("incident", "Over capacity", 0, decision.capacity["cutoff"][0] or 0))
     tips = [
         (
             row["cutoff"],
@@ -113,13 +107,25 @@ def _curve(curve: pl.DataFrame, cutoffs: pl.DataFrame, costs: Costs, days: str) 
     )
 
 
+def _near(curve: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
+    """Flagging everything can cost a hundred times the best, which would flatten the part that matters."""
+    cutoff, cost = pl.col("cutoff"), pl.col("cost")
+    away = (cutoff - cutoff.clip(low, high)).abs()
+    is_marked = away == away.min()
+    is_near = cutoff.is_between(low / 5, min(high * 3, 1)) & (cost <= DEAREST * cost.filter(is_marked).max())
+    return curve.filter(is_marked | is_near).sort("cutoff")
+
+
 def _sensitivity(rows: pl.DataFrame) -> Table:
     def miss(factor: float) -> str:
         return "As much as you set" if factor == 1 else f"{factor:.2g} times as much"
 
     columns = [
         Column("If a miss costs", lambda row: miss(row["factor"]), "text"),
-        figure("Best cutoff", "cutoff", cutoff_text),
+        Column(
+            "Best cutoff",
+            lambda row: Cell(cutoff_text(row["cutoff"]), "as far as it can go" if row["limited"] else ""),
+        ),
         figure("If scores were exactly right", "formula", cutoff_text),
     ]
     return table("If the costs were different", rows, columns)
@@ -128,13 +134,13 @@ def _sensitivity(rows: pl.DataFrame) -> Table:
 def _points(points: pl.DataFrame, costs: Costs, days: str) -> Table:
     columns = [
         Column("Cutoff", lambda row: f"{_POINTS[row['label']]}: {cutoff_text(row['cutoff_used'])}", "text"),
+        figure("Cost", "cost", partial(money, costs=costs)),
         figure("Flagged", "flag_rate", percent),
         figure("Caught", "true_positives", whole),
         figure("Missed", "false_negatives", whole),
         figure("False alarms", "false_positives", whole),
-        figure("Precision", "precision", percent, "minor"),
-        figure("Recall", "recall", percent, "minor"),
-        *[figure("Cost", "cost", partial(money, costs=costs))] * points["cost"].is_not_null().any(),
+        figure("Precision", "precision", percent),
+        figure("Recall", "recall", percent),
     ]
     return table(
         "What each cutoff would have done",
@@ -164,8 +170,8 @@ def _capacity(bands: pl.DataFrame, costs: Costs) -> Table:
 def _service(service: pl.DataFrame, costs: Costs, days: str) -> Table:
     columns = [
         Column("Slice", name_of, "text"),
-        figure("Rows", "n", whole, "minor"),
-        figure("Target", "critical_ratio", percent, "minor"),
+        figure("Rows", "n", whole),
+        figure("Target", "critical_ratio", percent),
         figure("Reached", "service_level", percent),
         figure("Adjustment", "adjustment", formats.signed),
         figure("Saving a day", "saving_per_day", partial(money, costs=costs)),
@@ -184,7 +190,7 @@ def _recalibration(recalibration: Recalibration, costs: Costs) -> list[Block]:
         Column("Correction", lambda row: NAMES[row["method"]], "text"),
         figure("Brier score", "brier", partial(number, digits=4)),
         figure("ECE", "ece", formats.Unit(100, " pts")),
-        *[figure("Cost", "cost", partial(money, costs=costs))] * checks["cost"].is_not_null().any(),
+        figure("Cost", "cost", partial(money, costs=costs)),
         Column(
             "Clearly better", lambda row: "–" if row["method"] == "none" else "Yes" if row["wins"] else "No"
         ),

@@ -20,10 +20,8 @@ _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not clear": "wait"
 
 
 def write_evaluation(evaluation: "Evaluation", path: Path) -> Path:
-    kind, overall = (
-        evaluation.kind,
-        {row["model"]: row for row in evaluation.metrics.filter(ALL_ROWS).to_dicts()},
-    )
+    kind = evaluation.kind
+    overall = {row["model"]: row for row in evaluation.metrics.filter(ALL_ROWS).to_dicts()}
     (champion, record), *challengers = overall.items()
     beside = challengers[0] if len(challengers) == 1 else ("", None)
     answers = [

@@ -46,11 +46,10 @@ def describe(assessment: Assessment) -> Page:
 
 
 def _figures_title(review: Review) -> str:
-    title = (
-        f"On {formats.counted(review.eras[RECENT]['n'], 'prediction')} made {formats.span(*review.recent)}."
-    )
+    rows, days = review.eras[RECENT]["n"], formats.span(*review.recent)
+    title = f"All rows: {formats.counted(rows, 'prediction')} made {days}."
     trend = f" The lines show each {review.periods.name} since {formats.day(review.periods.first)}."
-    return title + trend * (review.series["n"].count() > 3)
+    return title + trend * (review.series.rows["n"].count() > 3)
 
 
 def _findings(review: Review) -> Iterator[Section]:

@@ -1,7 +1,7 @@
 """What a page says, as frozen values. Every figure in them is already text, and every text is escaped."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -128,22 +128,24 @@ class Page:
     sections: tuple[Section, ...]
 
 
-def cells(columns: Iterable[Column], record: Record) -> tuple[tuple[str, Cell], ...]:
-    shown = ((column.style, column.show(record)) for column in columns)
-    return tuple((style, Cell(cell) if isinstance(cell, str) else cell) for style, cell in shown)
-
-
 def table(
     title: str, records: pl.DataFrame, columns: Sequence[Column], note: str = "", most: int = MOST_ROWS
 ) -> Table:
-    """The CSV holds every row and column of the records, shown or not."""
+    """A column with no figure at all is left out. The CSV holds every row and column of the records."""
     if len(records) > most:
         note += f" The first {most} of {len(records):,} are shown, and the CSV has them all."
-    rows = tuple(Row(cells(columns, record)) for record in records.head(most).iter_rows(named=True))
-    return Table(title, tuple(columns), rows, note, download(title, records))
+    listed = records.head(most).to_dicts()
+    shown = [(column, [_cell(column.show(record)) for record in listed]) for column in columns]
+    shown = [(column, cells) for column, cells in shown if set(cells) != {Cell("–")}]
+    rows = (Row(tuple((column.style, cells[at]) for column, cells in shown)) for at in range(len(listed)))
+    return Table(title, tuple(column for column, _ in shown), tuple(rows), note, _download(title, records))
 
 
-def download(title: str, records: pl.DataFrame) -> Download:
+def _cell(shown: str | Cell) -> Cell:
+    return Cell(shown) if isinstance(shown, str) else shown
+
+
+def _download(title: str, records: pl.DataFrame) -> Download:
     # Sums differ in their last digits from run to run, and the page must not.
     text = to_csv(
         records.select(pl.exclude("estimates", "^.*_reason$")).with_columns(

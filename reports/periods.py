@@ -1,15 +1,18 @@
-"""Days are pooled into the shortest periods that a chart has room for."""
+"""Days are pooled into the shortest periods that a chart has room for, and figures are charted over them."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import polars as pl
 
 from calibrant.reports import formats, scales
+from calibrant.reports.charts import Chart, Mark, Region, chart
+from calibrant.reports.page import Record
 
-MOST_PERIODS = 100
+FEW_PERIODS, MOST_PERIODS = 30, 100
 MOST_EMPTY = 2.5  # a seasonal model's axis may span this many times the periods that have data
 
 # Name, length in days, and the calendar's step. Those without one are counted back from the last day,
@@ -82,6 +85,39 @@ class Periods:
         periods = pl.DataFrame({"period": firsts, "label": labels, "start": starts, "end": ends})
         return periods.with_columns(x=(pl.col("start") + pl.col("end")) / 2)
 
-    def spread(self, table: pl.DataFrame) -> pl.DataFrame:
-        """A row for every period. One with no data is null, which breaks a line there."""
-        return self.calendar.join(table, on="period", how="left", maintain_order="left")
+    def spread(self, table: pl.DataFrame) -> "Timeline":
+        return Timeline(self, self.calendar.join(table, on="period", how="left", maintain_order="left"))
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A row for every period. Its `n` and figures are null where it has no data, which breaks a line there."""
+
+    periods: Periods
+    rows: pl.DataFrame
+
+    def line(self, name: str, label: str = "", style: str = "observed") -> Mark:
+        return Mark("line", style, self.rows["x"], self.rows[name], label=label)
+
+    def band(self, name: str, label: str) -> Mark:
+        low, high = self.rows[f"{name}_low"], self.rows[f"{name}_high"]
+        return Mark("band", "normal", self.rows["x"], low, high, label, self.periods.length)
+
+    def chart(
+        self,
+        title: str,
+        note: str,
+        marks: Sequence[Mark],
+        tip: Callable[[Record], str],
+        tick: scales.Label = scales.plain,
+        include: Sequence[float] = (),
+        regions: Sequence[Region] = (),
+    ) -> Chart:
+        """The y axis will `include` these values. With few periods, the last line gets a dot at each."""
+        tips = [(row["x"], f"{row['label']}\n{tip(row)}") for row in self.rows.to_dicts() if row["n"]]
+        dotted = marks if len(tips) == 1 else marks[-1:] if len(tips) <= FEW_PERIODS else ()
+        dots = [
+            Mark("dots", f"{mark.style} small", mark.x, mark.y) for mark in dotted if mark.shape == "line"
+        ]
+        y = partial(scales.linear, label=tick, include=include)
+        return chart(title, [*marks, *dots], self.periods.scale, y, note=note, regions=regions, tips=tips)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 
 import polars as pl
@@ -17,7 +17,7 @@ from calibrant.monitor.metrics.pool import band_of
 from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary, pooled_moments
 from calibrant.reports.charts import Region
 from calibrant.reports.page import Record
-from calibrant.reports.periods import Periods
+from calibrant.reports.periods import Periods, Timeline
 
 MOST_HEAT_CELLS = 27
 RECENT, REFERENCE = "recent", "reference"
@@ -42,19 +42,17 @@ class Review:
 
     @cached_property
     def reference(self) -> tuple[date, date] | None:
-        """The reference period, once there are mature days both in it and after it to compare."""
-        period, days = self.assessment.drift.reference, self.assessment.history.mature_days
-        return period if period and days.is_between(*period).any() and days[-1] > period[1] else None
+        return comparable(self.assessment.drift.reference, self.overall.mature_days)
 
     @cached_property
     def recent(self) -> tuple[date, date]:
         """The days that a decision would rest on, less any that belong to the reference."""
-        history = self.assessment.history
-        window = choose_window(history, self.assessment.drift.began, None, None)
-        earliest = self.reference[1] + timedelta(1) if self.reference else date.min
-        days = history.mature_days.filter(
-            history.mature_days >= max(earliest, window.first if window else earliest)
+        days, window = (
+            self.overall.mature_days,
+            choose_window(self.overall, self.assessment.drift.began, None, None),
         )
+        days = days.filter(days >= window.first) if window else days
+        days = days.filter(days > self.reference[1]) if self.reference else days
         return days[0], days[-1]
 
     @property
@@ -103,7 +101,7 @@ class Review:
         return Periods.over(self.assessment.history.mature_days, MOST_HEAT_CELLS)
 
     @cached_property
-    def series(self) -> pl.DataFrame:
+    def series(self) -> Timeline:
         """The figures of all rows, for every period."""
         return self.periods.spread(self.by_period(self.all_rows, self.periods, _OVER_TIME[self.model.kind]))
 
@@ -123,21 +121,23 @@ class Review:
         is_plain = self.model.kind == "probability" and not self.model.predictions.weight
         return is_plain and not self.assessment.drift.daily.is_empty()
 
-    def regions(self, *of_slice: str | None) -> list[Region]:
+    def regions(self, of_slice: tuple[object, ...] | None = None) -> list[Region]:
         """The reference period and the drifts: any at all, or those that bear on a segment and value."""
-        drift, last = self.assessment.drift, self.periods.last
+        reference, last = self.assessment.drift.reference, self.periods.last
         drifts = [found for found in self.assessment.incidents if found.kind == "drift"]
-        drifts = [
-            found
-            for found in drifts
-            if not of_slice or (found.segment, found.value) in (of_slice, (None, None))
-        ]
+        if of_slice:
+            drifts = [i for i in drifts if i.segment is None or (i.segment, i.value) == of_slice]
         name = "Drift in a slice" if not of_slice and all(found.segment for found in drifts) else "Drift"
-        spans = [("reference", "Reference period", *drift.reference)] if drift.reference else []
+        spans = [("reference", "Reference period", *reference)] if reference else []
         spans += [("incident", name, found.started or found.opened, found.closed or last) for found in drifts]
         return [
-            Region(style, name, first.toordinal(), end.toordinal() + 1) for style, name, first, end in spans
+            Region(style, text, first.toordinal(), end.toordinal() + 1) for style, text, first, end in spans
         ]
+
+
+def comparable(reference: tuple[date, date] | None, days: pl.Series) -> tuple[date, date] | None:
+    """The reference period, once there are days both in it and after it."""
+    return reference if reference and days.is_between(*reference).any() and days[-1] > reference[1] else None
 
 
 def shares(daily: pl.DataFrame, periods: Periods) -> pl.DataFrame:

@@ -28,7 +28,7 @@ from calibrant.reports.page import (
     Tone,
     table,
 )
-from calibrant.reports.periods import Periods
+from calibrant.reports.periods import Periods, Timeline
 from calibrant.reports.review import MEANS, RECENT, Review
 
 TITLE = "Where is the model off?"
@@ -44,7 +44,7 @@ _MEASURED = {"probability": (*MEANS, "events", "observed_over_expected"), "numer
 _STATUSES: dict[str, tuple[str, Tone | None, str]] = {
     "drifting": ("Drifted", "bad", "drifted"),
     "miscalibrated": ("Always off", "bad", "started off wrong"),
-    "steady": ("No alarm", None, "raised no alarm"),
+    "steady": ("No alarm", None, "showed no clear change"),
     "too little data": ("Too little data", "wait", "had too little data to judge"),
     "learning": ("Too early", "wait", "must wait for a reference period"),
 }
@@ -54,7 +54,8 @@ def section(review: Review) -> Section:
     slices, kind = _ranked(review), review.model.kind
     periods = review.slice_periods
     columns = [Column("Change it could see", _detectable, "minor"), Column("Verdict", _verdict, "words")]
-    note = f"Worst first by strength of evidence, with figures for {formats.span(*review.recent)}. Select a slice for its charts."
+    days = formats.span(*review.recent)
+    note = f"Worst first by strength of evidence, with figures for {days}. Select a slice for its charts."
     listed = slice_table(slices, kind, columns, note)
     drawn = _drawn(review, slices.head(MOST_DRAWN), periods, listed.rows)
     listed = replace(
@@ -141,7 +142,7 @@ def _drawn(review: Review, slices: pl.DataFrame, periods: Periods, rows: Sequenc
     )
     drawn = []
     for key, row in zip(keys.select(SLICE).iter_rows(), rows, strict=False):
-        charts = [outcomes_chart(review, periods, in_time[key], *key)]
+        charts = [outcomes_chart(review, Timeline(periods, in_time[key]), review.regions(key))]
         if key in in_bands and RECENT in in_bands[key]["period"]:
             charts.append(bands.diagram(bands.by_era(in_bands[key]), review.model.kind, brief=True))
         drawn.append(

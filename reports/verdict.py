@@ -10,7 +10,6 @@ import polars as pl
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Kind
 from calibrant.monitor.incident import Incident, slice_name
-from calibrant.monitor.summary import ALL_ROWS
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, chart
 from calibrant.reports.formats import SETTING, Format, counted, day, prose
@@ -44,27 +43,16 @@ HEADLINE: dict[Kind, dict[str, tuple[str, Format, str]]] = {
 
 def status(assessment: Assessment) -> tuple[Tone, str, str]:
     """The tone, its word and the headline."""
-    if not assessment.open_incidents:
-        if _unjudged(assessment):
-            return "wait", "Not judged yet", "There is not enough data to say whether the model has drifted"
+    if assessment.verdict.status == "waiting":
+        return "wait", "Not judged yet", "There is not enough data to say whether the model has drifted"
+    if assessment.verdict.status == "healthy":
         return "good", "No alarm", "There is no sign that the model has drifted"
     kind = assessment.open_incidents[0].kind
     alike = [incident for incident in assessment.open_incidents if incident.kind == kind]
     since = day(min(incident.started or incident.opened for incident in alike))
-    (tone, word, headline), where = _OPEN[kind], _where(alike)
-    return (
-        tone,
-        word,
-        headline.format(where=where, since=since, for_slice=f" {where}" * bool(alike[0].segment)),
-    )
-
-
-def _unjudged(assessment: Assessment) -> str | None:
-    """Why the silence of the drift alarm means nothing."""
-    is_blind = "too little data" in assessment.drift.slices.filter(ALL_ROWS)["status"]
-    return assessment.drift.waiting or (
-        "That cannot be said: even a large drift could go unseen in so few outcomes." if is_blind else None
-    )
+    tone, word, headline = _OPEN[kind]
+    for_slice = f" {_where(alike)}" if alike[0].segment else ""
+    return tone, word, headline.format(where=_where(alike), since=since, for_slice=for_slice)
 
 
 def _where(incidents: list[Incident]) -> str:
@@ -78,7 +66,7 @@ def _where(incidents: list[Incident]) -> str:
 def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
     findings = [incident.message for incident in assessment.open_incidents if incident.kind != "cutoff"]
     if (untold := len(findings) - MOST_TOLD) > 0:
-        findings[MOST_TOLD:] = [f"Incidents, below, has {untold:,} more."]
+        findings[MOST_TOLD:] = [f"See Incidents, below, for {untold:,} more."]
     decision = assessment.decision
     advice = _for_everyone(f"{decision.advice} {decision.capacity_advice or ''}") if decision.window else []
     costs = [sentence for sentence in advice if "costs about" in sentence]
@@ -103,27 +91,23 @@ def _for_everyone(text: str) -> list[str]:
 def _trust(assessment: Assessment) -> Iterator[str]:
     kinds = {incident.kind for incident in assessment.open_incidents}
     faults = [i for i in assessment.open_incidents if i.kind in ("drift", "miscalibration")]
-    unjudged = _unjudged(assessment)
+    waiting = assessment.drift.waiting
     if "data" in kinds:
         yield "Not until the data is mended: the figures below may be incomplete or out of date."
-        yield from [f"The predictions are also off {_where(faults)}."] * bool(faults)
-    elif faults and all(fault.segment for fault in faults):
-        yield f"Not {_where(faults)}." + (
-            "" if unjudged else " No other slice has raised an alarm of its own."
-        )
-    elif faults:
+        if faults:
+            yield f"The predictions are also off {_where(faults)}."
+    elif any(fault.segment is None for fault in faults):
         yield "Not as it stands: the fault shows across all rows."
-    elif not unjudged:
-        yield (
-            "Up to the last mature day, yes:" if "early_warning" in kinds else "Yes, as far as outcomes show:"
-        )
-        yield "they are in line with the reference period."
-    if unjudged:
-        yield unjudged
-    elif blind := len(
-        assessment.drift.slices.filter(pl.col("status").is_in(["too little data", "learning"]))
-    ):
-        yield f"There is too little data to judge {counted(blind, 'slice')}."
+    elif faults:
+        yield f"Not {_where(faults)}."
+        if not waiting:
+            yield "No other slice has raised an alarm of its own."
+    elif not waiting:
+        yes = "Up to the last mature day, yes" if "early_warning" in kinds else "Yes, as far as can be seen"
+        yield f"{yes}: outcomes are in line with the reference period."
+    blind = assessment.drift.slices.filter(pl.col("status").is_in(["too little data", "learning"]))
+    if waiting or len(blind):
+        yield waiting or f"There is too little data to judge {counted(len(blind), 'slice')}."
 
 
 def _chores(assessment: Assessment) -> Iterator[str]:
@@ -145,15 +129,16 @@ def _recency(assessment: Assessment) -> Iterator[str]:
     if len(history.mature_days):
         yield f"The figures cover predictions made up to {day(history.mature_days[-1])}."
     elif len(young := history.days.filter(status="young")):
-        yield f"The next are due on {day(young['day'][0] + timedelta(horizon))}; until then there are no figures."
+        yield f"The first are due on {day(young['day'][0] + timedelta(horizon))}; until then there are no figures."
     else:
         yield "No day has usable outcomes, so there are no figures."
-    yield from _for_everyone(assessment.drift.early or "")
+    if assessment.drift.early and len(assessment.drift.young):
+        yield assessment.drift.early
 
 
 def figures(review: Review) -> Iterator[Figure]:
     # Periods with no data are closed up: in so small a chart, gaps would leave nothing to see.
-    rows, eras = review.series.drop_nulls("n"), review.eras
+    rows, eras = review.series.rows.drop_nulls("n"), review.eras
     for name in HEADLINE[review.model.kind]:
         x, low, high = range(len(rows)), rows[f"{name}_low"], rows[f"{name}_high"]
         marks = [Mark("band", "normal", x, low, high), Mark("line", "observed", x, rows[name])]

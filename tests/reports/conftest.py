@@ -70,7 +70,32 @@ def _numeric(**settings):
     return history_of(rows, "numeric", segments=["store"], **settings)
 
 
+def _awkward():
+    """Rating grades, certain scores, costs by row, a missing value, and slices that come and go."""
+    rows, row = simulated(140, 200, area=["north", "south"]), pl.int_range(pl.len())
+    area = pl.when(row < 50).then(pl.lit("gone")).when(row > 27_000).then(pl.lit("new")).when(row % 9 > 0)
+    rows = rows.with_columns(
+        prediction=pl.when(row % 500 == 0).then(1.0).otherwise(pl.col("prediction").round(1)),
+        outcome=pl.when(row % 7 > 0).then("outcome"),
+        area=area.then("area"),
+        cost=100.0 + row % 5,
+    )
+    costs = {"false_positive": "margin", "false_negative": "loss", "current_cutoff": 0.2, "capacity": 30}
+    settings = {"segments": ["area"], "costs": costs, "bands": [0.05, 0.15, 0.35], "horizon_days": 10}
+    return history_of(rows, as_of=rows["day"].max(), **settings)
+
+
+def _billions():
+    rows = simulated(100, 50, kind="numeric", store=named("Store", 2))
+    return history_of(
+        rows.with_columns(pl.col("prediction", "outcome") / 10 - 1e9), "numeric", segments=["store"]
+    )
+
+
 HISTORIES = {
+    "awkward": _awkward,
+    "billions": _billions,
+    "constant": lambda: history_of(simulated(100, 50).with_columns(prediction=0.0, outcome=0), costs=COSTS),
     "drifting": _drifting,
     "hostile": _hostile,
     "year": _year,

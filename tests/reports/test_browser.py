@@ -63,7 +63,7 @@ def slice_names(page):
 
 @pytest.mark.parametrize(
     "name",
-    ["drifting", "hostile", "numeric", "rare", "three days", "one row", "century", "index", "evaluation"],
+    ["drifting", "hostile", "numeric", "rare", "three days", "one row", "billions", "index", "evaluation"],
 )
 def test_nothing_scrolls_sideways_or_overlaps_on_a_phone_a_tablet_or_a_desk(name, pages, opened):
     with opened(pages(name)) as page:

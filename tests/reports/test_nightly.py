@@ -45,7 +45,7 @@ def test_the_first_screen_says_what_changed_where_since_when_what_it_costs_and_w
 def test_headline_figures_agree_with_scikit_learn_on_the_days_they_name(report, read, simulate):
     rows, words = simulate(120, 500), first_screen(read(report("healthy")))
     reference, recent = rows.head(90 * 500), rows.tail(30 * 500)
-    assert "On 15,000 predictions made 1 Apr to 30 Apr 2026" in words
+    assert "All rows: 15,000 predictions made 1 Apr to 30 Apr 2026" in words
     for title, metric in (("Brier score", brier_score_loss), ("AUC", roc_auc_score)):
         shown = re.search(rf"\({title}\) ([\d.]+) .*? Reference period: ([\d.]+)", words).groups()
         for text, part in zip(shown, (recent, reference), strict=True):
@@ -83,7 +83,7 @@ def test_a_data_incident_leads_the_page_and_closed_ones_stay_in_the_history(asse
 def test_slices_come_worst_first_with_the_figures_of_their_rows(report, read, assessed, simulate):
     page = read(report("drifting"))
     worst = csv_of(page, "slices.csv").row(0, named=True)
-    count = int(re.search(r"On ([\d,]+) predictions", page.text)[1].replace(",", ""))
+    count = int(re.search(r"All rows: ([\d,]+) predictions", page.text)[1].replace(",", ""))
     rows = simulate(150, 400, drift_from=120, channel=["broker", "branch", "online", "phone"]).tail(count)
     broker = rows.filter(channel="broker")
     assert (worst["value"], worst["status"], worst["n"]) == ("broker", "drifting", len(broker))
