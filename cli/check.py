@@ -5,14 +5,14 @@ from datetime import date
 
 from rich.text import Text
 
-from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, Flag, ModelName
 from calibrant.cli.output import stderr, stdout
-from calibrant.cli.run import Flag
 from calibrant.flows.night import checked_as_of
 from calibrant.monitor.alerts import check_channels, send_test
 from calibrant.monitor.config import Config
 from calibrant.monitor.config_file import load_config, select_models
 from calibrant.monitor.errors import UsageError
+from calibrant.monitor.locations import is_remote
 from calibrant.monitor.onboarding.joins import Remark
 from calibrant.monitor.onboarding.rehearsal import Rehearsal, rehearse
 from calibrant.monitor.text import printable
@@ -51,9 +51,12 @@ def check(
 
 
 def _refuse_if_unusable(settings: Config) -> None:
-    nearest = next(folder for folder in (settings.output, *settings.output.parents) if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise UsageError(f"{nearest} is not a folder that can be written to. Set `output` to one that is.")
+    if not is_remote(settings.output):  # a bucket can be tried only by writing to it
+        nearest = next(folder for folder in (settings.output, *settings.output.parents) if folder.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise UsageError(
+                f"{nearest} is not a folder that can be written to. Set `output` to one that is."
+            )
     if "schedule" in settings.model_fields_set:  # Prefect takes a second to import
         from calibrant.flows.schedule import refuse_if_not_cron
 

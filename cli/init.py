@@ -14,6 +14,7 @@ from calibrant.cli.options import DEFAULT_CONFIG
 from calibrant.cli.output import stdout
 from calibrant.monitor.config import Kind, Source
 from calibrant.monitor.errors import UsageError
+from calibrant.monitor.locations import is_remote
 from calibrant.monitor.onboarding.draft import Choices, Setting, config_text, toml
 from calibrant.monitor.onboarding.proposal import propose
 from calibrant.monitor.onboarding.sample import with_table
@@ -23,8 +24,8 @@ Repeated = Annotated[list[str] | None, Parameter(negative=())]
 
 
 def init(
-    predictions: Path,
-    outcomes: Path | None = None,
+    predictions: str,
+    outcomes: str | None = None,
     /,
     *,
     config: Path = DEFAULT_CONFIG,
@@ -41,6 +42,7 @@ def init(
     positive: Repeated = None,
     missing: Literal["unknown", "negative"] | None = None,
     date_format: str | None = None,
+    decimal_separator: Literal[".", ","] | None = None,
     table: str | None = None,
     outcome_table: str | None = None,
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8",
@@ -64,6 +66,7 @@ def init(
         positive: The label of an event, where outcomes are not 0 and 1.
         missing: Whether a prediction with no outcome is left out, or is a non-event.
         date_format: For dates that do not start with the year, such as %d/%m/%Y.
+        decimal_separator: The decimal mark of numbers in CSV files.
         table: The predictions' table in a DuckDB file.
         outcome_table: The outcomes' table. With no second file, it is in the predictions' file.
         encoding: The encoding of CSV files.
@@ -71,10 +74,8 @@ def init(
     if os.path.lexists(config):
         raise UsageError(f"{config} exists, and is never overwritten. Name a new file with --config.")
     outcomes = outcomes or (predictions if outcome_table else None)
-    scored = with_table(Source(path=predictions, table=table or None, encoding=encoding), "--table")
-    known = with_table(
-        Source(path=outcomes, table=outcome_table or None, encoding=encoding), "--outcome-table"
-    )
+    scored = with_table(_source(predictions, table, encoding), "--table")
+    known = with_table(_source(outcomes, outcome_table, encoding), "--outcome-table")
     given = Choices(
         time=time,
         prediction=prediction,
@@ -88,14 +89,19 @@ def init(
         positive=positive or (),
         missing=missing,
         date_format=date_format,
+        decimal_separator=decimal_separator,
     )
     settings = [*propose(scored, known if outcomes else None, given)]
     places = [*_place("predictions", scored, config), *_place("outcomes", known, config)]
-    text = config_text(_model_name(name or table, predictions), [*places, *settings])
+    text = config_text(_model_name(name or table, Path(predictions)), [*places, *settings])
     config.parent.mkdir(parents=True, exist_ok=True)
     with config.open("x", encoding="utf-8") as file:
         file.write(text)
     _print(config, settings)
+
+
+def _source(path: str | None, table: str | None, encoding: str) -> Source:
+    return Source.model_validate({"path": path, "table": table or None, "encoding": encoding})
 
 
 def _place(side: str, source: Source, config: Path) -> Iterator[Setting]:
@@ -103,7 +109,8 @@ def _place(side: str, source: Source, config: Path) -> Iterator[Setting]:
         folder = config.absolute().parent
         # ".." leaves a linked folder by its real parent.
         start = folder if source.path.is_relative_to(folder) else folder.resolve()
-        yield Setting(f"{side}.path", Path(os.path.relpath(source.path, start)).as_posix())
+        path = source.path if is_remote(source.path) else Path(os.path.relpath(source.path, start)).as_posix()
+        yield Setting(f"{side}.path", str(path))
         for key, value in source.model_dump(include={"table", "encoding"}, exclude_defaults=True).items():
             yield Setting(f"{side}.{key}", value)
 

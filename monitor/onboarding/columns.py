@@ -126,7 +126,12 @@ class Column:
         if not mostly(values.str.contains(r"\d.*\d.*\d.*\d")) or (is_bare and not self.says("time")):
             return []
         formats = [*EPOCH_FORMATS, *map("".join, product(_DAYS, _CLOCKS))]
-        likely = (each for each in formats if _days(values.head(20), each).count())
+        other_month = (
+            "%b" if values.str.contains("[a-zA-Z]{4}").any() else "%B"
+        )  # polars reads both with either
+        likely = (
+            each for each in formats if other_month not in each and _days(values.head(20), each).count()
+        )
         read = {each: _days(self.filled, each).count() for each in likely}
         best = max([*read.values(), MOST * self.filled.len()])
         return [each for each, count in read.items() if count == best]

@@ -45,6 +45,7 @@ class Choices:
     positive: Sequence[str] = ()
     missing: str | None = None
     date_format: str | None = None
+    decimal_separator: str | None = None
 
 
 @dataclass(frozen=True)

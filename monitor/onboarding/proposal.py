@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from calibrant.monitor.config import Source
-from calibrant.monitor.errors import UsageError
+from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.onboarding import picks
 from calibrant.monitor.onboarding.columns import Column
 from calibrant.monitor.onboarding.draft import OPEN, Choices, Setting
@@ -18,6 +18,11 @@ from calibrant.monitor.sources.screening import UNUSABLE_SHARE
 
 def propose(predictions: Source, outcomes: Source | None, given: Choices) -> Iterator[Setting]:
     scored = take_sample(predictions)
+    if len(scored.columns) < 2:
+        raise DataError(
+            f"{predictions.path} reads as one column, {scored.columns[0].name!r}, and needs a date and a "
+            "prediction. In a CSV file, mend the line that has too many or too few fields, or only spaces."
+        )
     known = take_sample(outcomes) if outcomes else scored
     if outcomes and known.table.own_columns == scored.table.own_columns and not given.outcome:
         raise UsageError(
@@ -44,7 +49,7 @@ def propose(predictions: Source, outcomes: Source | None, given: Choices) -> Ite
     sides = {"predictions": ours, "outcomes": theirs} if outcomes else {"predictions": ours + theirs}
     for side, used in sides.items():
         yield from _date_format(f"{side}.date_format", used, given.date_format)
-        yield from _decimal_separator(f"{side}.decimal_separator", used)
+        yield from _decimal_separator(f"{side}.decimal_separator", used, given.decimal_separator)
 
 
 def _kind_and_outcome(
@@ -143,10 +148,12 @@ def _date_format(key: str, used: Sequence[Column], given: str | None) -> Iterato
             )
 
 
-def _decimal_separator(key: str, used: Sequence[Column]) -> Iterator[Setting]:
+def _decimal_separator(key: str, used: Sequence[Column], given: str | None) -> Iterator[Setting]:
     numbers = [column for column in used if column.is_number]
     marked = (column.filled.filter(column.filled.str.contains(r"\d[,'’\pZ]\d")) for column in numbers)
-    if example := next((values[0] for values in marked if values.len()), None):
+    if given:
+        yield Setting(key, given)
+    elif example := next((values[0] for values in marked if values.len()), None):
         fitting = [mark for mark in ".," if all(mark in column.decimal_marks for column in numbers)]
         if len(fitting) == 1:
             yield Setting(key, fitting[0], f"it alone fits the numbers, such as {example!r}.")

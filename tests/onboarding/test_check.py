@@ -1,12 +1,9 @@
 """`calibrant check` finds what would spoil the first night, and leaves sound data alone."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import numpy as np
 import polars as pl
 import pytest
+from webhook import webhook
 from worlds import day, events_of, scored
 
 LAST = 149
@@ -140,22 +137,9 @@ def test_an_old_extract_is_a_warning_and_is_judged_as_of_its_last_day(world, che
 
 
 def test_channels_are_validated_and_hear_only_when_asked(world, check, monkeypatch):
-    posts = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
     monkeypatch.setenv("no_proxy", "*")
     assert_fault(check("--notify"), "no channel")
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"json://127.0.0.1:{server.server_port}/secret"
+    with webhook() as (url, posts):
         world.configure(
             {"value": "gone"}, top=f'notify.urls = ["{url}", "nosuch://secret", "${{UNSET_URL}}"]'
         )
@@ -164,5 +148,4 @@ def test_channels_are_validated_and_hear_only_when_asked(world, check, monkeypat
         assert (posts, "secret" in result.out + result.err) == ([], False)
         world.configure(top=f'notify.urls = ["{url}"]')
         assert_sound(check("--notify"))
-        server.shutdown()
     assert [post["title"] for post in posts] == ["Calibrant: test message"]

@@ -101,7 +101,9 @@ def test_ids_and_columns_that_follow_from_the_outcome_are_no_segments(newcomer, 
     assert "'agency'" in newcomer.told.out
 
 
-@pytest.mark.parametrize("written", ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%Y%m%d", "%d.%m.%Y", "%d-%b-%Y", "%s"])
+@pytest.mark.parametrize(
+    "written", ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%Y%m%d", "%d.%m.%Y", "%d %B %Y", "%d %b %Y", "%s"]
+)
 def test_a_date_format_is_proposed_where_only_one_fits(newcomer, loans, written):
     dates = pl.col("ApplicationDate").cast(pl.Datetime).dt.strftime(written)
     newcomer.write("p.csv", loans.select(LABELLED).with_columns(dates))
@@ -291,13 +293,14 @@ def test_paths_are_relative_to_the_config_which_is_never_overwritten(newcomer, l
         (["p.csv", "--prediction", "PDD"], "Did you mean 'PD'?"),
         (["p.csv", "q.csv"], "a glob in quotes"),
         (["empty.csv"], "no rows"),
+        (["one.csv"], "one column"),
         (["two.duckdb"], "--table"),
     ],
 )
 def test_bad_input_is_explained_and_leaves_no_config(newcomer, loans, calibrant, world, arguments, cause):
     rows = loans.head(50)
     newcomer.write("p.csv", rows).write("q.csv", rows).write("empty.csv", rows.clear())
-    newcomer.write("two.duckdb", rows, "a").write("two.duckdb", rows, "b")
+    newcomer.write("one.csv", rows.select("PD")).write("two.duckdb", rows, "a").write("two.duckdb", rows, "b")
     refused = calibrant("init", *arguments)
     assert (refused.status != 0, cause in refused.err, world.config.exists()) == (True, True, False), (
         refused.err
