@@ -4,7 +4,8 @@ import hashlib
 import os
 import re
 import signal
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -16,6 +17,7 @@ from calibrant.flows.schedule import refuse_if_not_cron, serve_schedule
 from calibrant.flows.server import refuse_if_unreachable
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import UsageError
+from calibrant.monitor.locations import is_remote
 
 
 def serve(*, config: ConfigFile = DEFAULT_CONFIG, port: int = 4200, name: str | None = None) -> None:
@@ -33,15 +35,12 @@ def serve(*, config: ConfigFile = DEFAULT_CONFIG, port: int = 4200, name: str | 
     # Two configs under one name would replace each other's schedule on a shared server.
     digest = hashlib.sha256(os.fsencode(path) + repr(sorted(settings.models)).encode()).hexdigest()[:6]
     name = re.sub(r"[^\w-]+", "-", name or f"{path.parent.name}-{digest}")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        settings.output.mkdir(parents=True, exist_ok=True)
-        try:
-            stack.enter_context(FileLock(settings.output / ".serve.lock", timeout=0))
-        except Timeout:
-            raise UsageError(
-                f"Another `calibrant serve` writes to {settings.output}. Stop it first."
-            ) from None
+        # While the server starts, SIGTERM unwinds as Ctrl-C does. After that the runner handles both.
+        stack.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+        )
+        stack.enter_context(_alone(settings.output))
         if is_api_configured():
             refuse_if_unreachable()
             server = "Using the configured Prefect API."
@@ -50,3 +49,13 @@ def serve(*, config: ConfigFile = DEFAULT_CONFIG, port: int = 4200, name: str | 
             server = f"Prefect UI: {stack.enter_context(local_server(port))}"
         ready = f"{server}\nServing calibrant/{name} at {settings.schedule!r}, {settings.timezone}. Ctrl-C stops it."
         serve_schedule(path, settings, name, lambda: stdout.print(ready, soft_wrap=True))
+
+
+def _alone(output: Path) -> AbstractContextManager[object]:
+    if is_remote(output):  # a bucket has no locks
+        return nullcontext()
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(output / ".serve.lock").acquire(timeout=0)
+    except Timeout:
+        raise UsageError(f"Another `calibrant serve` writes to {output}. Stop it first.") from None

@@ -18,6 +18,9 @@ from calibrant.monitor.errors import CalibrantError, UsageError
 HOST = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 15
+OWN_CONTENT = (
+    "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"  # the UI links to logos on other sites
+)
 
 
 @contextmanager
@@ -83,7 +86,8 @@ def _serve(port: int) -> None:
 
     # Some pages make the server fetch a catalogue from GitHub. With no address, it uses its bundled copy.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
-    uvicorn.run(create_app(final=True), host=HOST, port=port, log_level="error", timeout_graceful_shutdown=3)
+    app, headers = create_app(final=True), [("Content-Security-Policy", OWN_CONTENT)]
+    uvicorn.run(app, host=HOST, port=port, headers=headers, log_level="error", timeout_graceful_shutdown=3)
 
 
 if __name__ == "__main__":

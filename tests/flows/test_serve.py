@@ -15,12 +15,19 @@ from zoneinfo import ZoneInfo
 import duckdb
 import httpx
 import pytest
+from webhook import webhook
 from worlds import World, scored
 
 ZONE = "Pacific/Kiritimati"  # 14 hours ahead of UTC
 COMMAND = [sys.executable, "-m", "calibrant.cli"]
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and process groups")
+
+
+@pytest.fixture
+def channel():
+    with webhook() as opened:
+        yield opened
 
 
 def until(condition, seconds=240):
@@ -86,10 +93,10 @@ def runs_in(api, *states):
     return read(api, "flow_runs", flow_runs={"state": {"name": {"any_": states}}}, sort="START_TIME_ASC")
 
 
-def test_a_real_server_runs_the_schedule_and_records_other_runs_too(world, tmp_path):
-    settings = {"predictions": {"path": "p.duckdb", "table": "rows"}}
-    world.write("p.duckdb", scored())
-    world.configure(**settings, top=f'schedule = "* * * * * */2"\ntimezone = "{ZONE}"')
+def test_a_real_server_runs_the_schedule_and_records_other_runs_too(world, tmp_path, calibrant, channel):
+    url, posts = channel
+    top = f'schedule = "* * * * * */2"\ntimezone = "{ZONE}"\nnotify.urls = ["{url}"]'
+    world.write("p.duckdb", scored()).configure({"path": "p.duckdb", "table": "rows"}, top=top)
     writer = duckdb.connect(world.folder / "p.duckdb")
     with writer, Served(world, "--port", "0", "--name", "risk") as served:
         address = re.search(r"Prefect UI: (http://127\.0\.0\.1:\d+)", served.wait_until_serving())[1]
@@ -98,12 +105,11 @@ def test_a_real_server_runs_the_schedule_and_records_other_runs_too(world, tmp_p
 
         until(lambda: "Retry 1/" in served.log.read_text())
         writer.close()
-        (first, *_) = until(lambda: runs_in(api, "Completed"))
-        assert_recorded(api, first)
-
-        world.configure(predictions={"path": "gone.parquet"}, top=f'timezone = "{ZONE}"')
+        world.configure({"path": "gone.parquet"}, top=top)  # for the next run: this one has read its config
         (failed, *_) = until(lambda: runs_in(api, "Failed"))
+        world.config.write_text("broken =")
         assert "gone.parquet" in failed["state"]["message"]
+        assert_recorded(api, runs_in(api, "Completed")[0])
         finished = runs_in(api, "Completed", "Failed")
         assert all(one["end_time"] <= other["start_time"] for one, other in pairwise(finished))
         # Runs fall due far faster than they finish, yet each one that starts clears the queue.
@@ -111,12 +117,12 @@ def test_a_real_server_runs_the_schedule_and_records_other_runs_too(world, tmp_p
         left_behind = [run["expected_start_time"] for run in runs_in(api, "Scheduled", "Late")]
         assert min(left_behind) > failed["start_time"]
 
-        second = subprocess.run([*COMMAND, "serve", "--config", world.config], capture_output=True, text=True)
-        assert (second.returncode, "Stop it first" in second.stderr) == (2, True)
-
+        until(lambda: any("not valid TOML" in post["message"] for post in posts))
         (deployment,) = read(api, "deployments")
         assert (deployment["name"], deployment["schedules"][0]["schedule"]["timezone"]) == ("risk", ZONE)
         httpx.post(f"{api}/deployments/{deployment['id']}/pause_deployment", trust_env=False)
+        assert sum("gone.parquet" in post["message"] for post in posts) == 1
+        assert "Stop it first" in calibrant("serve", "--config", world.configure().config).err
         assert_used_when_configured(api, World(tmp_path / "other").write("p.parquet", scored()))
         served.assert_stops_cleanly(lambda pid: os.kill(pid, signal.SIGTERM))
 
@@ -125,6 +131,7 @@ def assert_private(address):
     with httpx.Client(base_url=address, trust_env=False, follow_redirects=True) as client:
         assert client.get("/api/admin/settings").json()["server"]["analytics_enabled"] is False
         assert "<title>Prefect Server" in client.get("/", headers={"accept": "text/html"}).text
+        assert client.get("/").headers["content-security-policy"].startswith("default-src 'self'")
         from_a_site = client.get("/api/health", headers={"origin": "https://example.com"})
         assert "access-control-allow-origin" not in from_a_site.headers
 
@@ -184,6 +191,5 @@ def test_a_bad_schedule_or_a_taken_port_is_refused_before_anything_starts(world,
         assert (refused.status, "not a cron line" in refused.err) == (2, True)
     world.configure()
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        arguments = ["serve", "--config", world.config, "--port", str(taken.getsockname()[1])]
-        done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
-    assert (done.returncode, "--port" in done.stderr) == (2, True)
+        refused = calibrant("serve", "--config", world.config, "--port", taken.getsockname()[1])
+    assert (refused.status, "--port" in refused.err) == (2, True)
