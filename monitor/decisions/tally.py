@@ -1,5 +1,6 @@
 """A window's cells as arrays of slices by scores, on which any cutoff is priced with a running sum."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -19,6 +20,7 @@ Flags = NDArray[np.bool_]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 ABOVE_EVERY_SCORE = 1.01
+UNKNOWN = 2  # the outcome of a row that has none
 
 
 def below(amounts: Floats) -> Floats:
@@ -154,12 +156,9 @@ class Book:
 def open_book(bins: pl.LazyFrame, model: Model, window: Window) -> Book:
     prices = prices_of(model.costs)
     priced = prices or Prices(0.0, 0.0)
-    amount, square = priced.columns
-    cells = (
-        bins.group_by(*SLICE, "bin", "outcome", later=window.is_later)
-        .agg(pl.col("n", "sum_p").sum(), amount=pl.sum(amount), square=pl.sum(square))
-        .collect()
-    )
+    sums = ("n", *priced.columns)
+    keys = (*SLICE, "bin", pl.col("outcome").fill_null(UNKNOWN), window.is_later.cast(pl.Int8).alias("later"))
+    cells = bins.group_by(keys).agg(pl.sum("sum_p", *sums)).collect()
     slices = cells.select(SLICE).unique().sort(SLICE)
     cells = cells.join(slices.with_row_index("slice"), on=SLICE, nulls_equal=True)
 
@@ -167,23 +166,27 @@ def open_book(bins: pl.LazyFrame, model: Model, window: Window) -> Book:
     occupied = cells["bin"].unique().sort().to_numpy()
     edges = np.append(occupied, stored[np.searchsorted(stored, occupied[-1], side="right")])
     column = np.searchsorted(edges, cells["bin"].to_numpy())
-    counts, totals = (np.bincount(column, cells[name].to_numpy()) for name in ("n", "sum_p"))
+    scores = np.append(np.bincount(column, cells["sum_p"]) / np.bincount(column, cells["n"]), edges[-1])
 
-    sums = np.zeros((2, len(fields(Tally)), len(slices), len(edges)))
-    outcome, amount_sum, square_sum = pl.col("outcome"), pl.col("amount"), pl.col("square")
-    terms = cells.select(
-        events=pl.when(outcome == 1).then("n"),
-        non_events=pl.when(outcome == 0).then("n"),
-        unknown=pl.when(outcome.is_null()).then("n"),
-        miss=pl.when(outcome == 1).then(amount_sum * priced.miss),
-        alarm=pl.when(outcome == 0).then(amount_sum * priced.alarm),
-        miss_sq=pl.when(outcome == 1).then(square_sum * priced.miss**2),
-        alarm_sq=pl.when(outcome == 0).then(square_sum * priced.alarm**2),
+    shape = (2, 3, len(slices), len(edges))
+    place = np.ravel_multi_index(
+        (*(cells[axis].to_numpy() for axis in ("later", "outcome", "slice")), column), shape
     )
-    part, row = cells["later"].cast(pl.Int8).to_numpy(), cells["slice"].to_numpy()
-    for position, term in enumerate(terms):
-        np.add.at(sums[:, position], (part, row, column), term.cast(pl.Float64).fill_null(0).to_numpy())
-    earlier, later = sums
-    scores = np.append(totals / counts, edges[-1])
-    tallies = Tally(*(earlier + later)), Tally(*earlier), Tally(*later)
+    totals = np.stack([np.bincount(place, cells[name], math.prod(shape)).reshape(shape) for name in sums], 1)
+    earlier, later = totals
+    tallies = (_tally(part, priced) for part in (earlier + later, earlier, later))
     return Book(window, prices, slices, stored, edges, scores, *tallies)
+
+
+def _tally(sums: Floats, prices: Prices) -> Tally:
+    """Each of the sums is indexed by outcome."""
+    n, amount, square = sums
+    return Tally(
+        events=n[1],
+        non_events=n[0],
+        unknown=n[UNKNOWN],
+        miss=amount[1] * prices.miss,
+        alarm=amount[0] * prices.alarm,
+        miss_sq=square[1] * prices.miss**2,
+        alarm_sq=square[0] * prices.alarm**2,
+    )

@@ -12,7 +12,7 @@ from polars import col
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import METRICS
 from calibrant.monitor.metrics.metric import Metric, symmetric
-from calibrant.monitor.metrics.pool import with_rank
+from calibrant.monitor.metrics.pool import mid_rank
 from calibrant.monitor.summary import SLICE, segment_column
 from calibrant.monitor.summary.build import LOG_LOSS_CLIP
 
@@ -38,28 +38,33 @@ def compare(
     """
     names = [name for name in COMPARED[kind] if name != "pinball" or quantile]
     champion, *challengers = rows
-    theirs = _influences(rows[champion], names, segments, quantile)
-    figures = metrics.filter(model=champion).select(*SLICE, col(names).name.prefix("their_"))
-    tables = []
-    for challenger in challengers:
-        ours = _influences(rows[challenger], names, segments, quantile)
-        gaps = ours.with_columns(ours[name] - theirs[name] for name in names)
-        spread = gaps.group_by(SLICE).agg(
-            *_variances(names),
-            effective_rows=_WEIGHT.sum() ** 2 / (_WEIGHT**2).sum(),
-        )
-        table = metrics.filter(model=challenger)
-        for other in (figures, spread):
-            table = table.join(other, on=SLICE, nulls_equal=True, maintain_order="left")
-        columns = [column for name in names for column in _difference(name, METRICS[kind][name])]
-        tables.append(table.select("model", *SLICE, pl.lit(champion).alias("against"), *columns))
-    return pl.concat(tables)
+    theirs = metrics.filter(model=champion).select(*SLICE, col(names).name.prefix("their_"))
+    columns = [column for name in names for column in _difference(name, METRICS[kind][name])]
+    values = {None: pl.lit(None, pl.String)} | {
+        name: col(segment_column(i)) for i, name in enumerate(segments)
+    }
+    spreads = []
+    for segment, value in values.items():
+        terms = {model: _influences(own, value, names, quantile) for model, own in rows.items()}
+        spreads += [
+            _variances(terms[champion], terms[model], names).with_columns(
+                col("value").cast(pl.String), model=pl.lit(model), segment=pl.lit(segment, pl.String)
+            )
+            for model in challengers
+        ]
+    return (
+        metrics.join(pl.concat(spreads), on=["model", *SLICE], nulls_equal=True, maintain_order="left")
+        .join(theirs, on=SLICE, nulls_equal=True, maintain_order="left")
+        .select("model", *SLICE, pl.lit(champion).alias("against"), *columns)
+    )
 
 
-def _variances(names: Sequence[str]) -> list[pl.Expr]:
-    return [
-        (((_WEIGHT * col(name)) ** 2).sum() / _WEIGHT.sum() ** 2).alias(f"{name}_variance") for name in names
-    ]
+def _variances(champion: pl.DataFrame, challenger: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    gaps = challenger.with_columns(challenger[name] - champion[name] for name in names)
+    return gaps.group_by("value").agg(
+        (((col(names) * _WEIGHT) ** 2).sum() / _WEIGHT.sum() ** 2).name.suffix("_variance"),
+        effective_rows=_WEIGHT.sum() ** 2 / (_WEIGHT**2).sum(),
+    )
 
 
 def _difference(name: str, metric: Metric) -> list[pl.Expr]:
@@ -82,39 +87,32 @@ def _difference(name: str, metric: Metric) -> list[pl.Expr]:
 
 
 def _influences(
-    rows: pl.DataFrame, names: Sequence[str], segments: Sequence[str], quantile: float | None
+    rows: pl.DataFrame, value: pl.Expr, names: Sequence[str], quantile: float | None
 ) -> pl.DataFrame:
-    """Every row once for each slice it is in, always in the same order."""
-    slices = [
-        (None, pl.lit(None, pl.String)),
-        *((name, col(segment_column(i))) for i, name in enumerate(segments)),
-    ]
-    stacked = pl.concat(
-        rows.lazy().select(_P.cast(pl.Float64), _Y, _WEIGHT, segment=pl.lit(segment, pl.String), value=value)
-        for segment, value in slices
-    ).with_row_index()
+    """Each row's influence on the metrics of its slice, which `value` names. The rows keep their order."""
+    sliced = rows.select(_P.cast(pl.Float64), _Y, _WEIGHT, value=value.cast(pl.Categorical))
     if "auc" in names:
-        stacked = with_rank(stacked, SLICE, "prediction", _WEIGHT * (1 - _Y), "among_others")
-        stacked = with_rank(stacked, SLICE, "prediction", _WEIGHT * _Y, "among_events").sort("index")
+        order = sliced["prediction"].arg_sort()
+        among_others, among_events = (mid_rank(_P, _WEIGHT * side) for side in (1 - _Y, _Y))
+        placement = pl.when(_Y == 1).then(among_others).otherwise(1 - among_events).over("value")
+        placed = sliced[order].select(placement).to_series()
+        sliced = sliced.with_columns(placement=placed.clone().scatter(order, placed))
     error = _P - _Y
-    placement = pl.when(_Y == 1).then("among_others").otherwise(1 - col("among_events"))
     own_class = pl.when(_Y == 1).then(_mean(_Y)).otherwise(1 - _mean(_Y))
     likelihood = pl.when(_Y == 1).then(_P).otherwise(1 - _P).clip(LOG_LOSS_CLIP, 1)
     terms = {
         "brier": _centred(error**2),
         "log_loss": _centred(-likelihood.log()),
-        "auc": _centred(placement) / own_class,
+        "auc": _centred(col("placement")) / own_class,
         "mae": _centred(error.abs()),
         "rmse": (_centred(error**2) / (2 * _mean(error**2).sqrt())).fill_nan(0),
         "pinball": _centred((error.abs() + (1 - 2 * (quantile or 0)) * error) / 2),
     }
-    return stacked.select(*SLICE, _WEIGHT, **{name: terms[name] for name in names}).collect(
-        engine="in-memory"
-    )
+    return sliced.select("value", _WEIGHT, **{name: terms[name] for name in names})
 
 
 def _mean(term: pl.Expr) -> pl.Expr:
-    return ((_WEIGHT * term).sum() / _WEIGHT.sum()).over(SLICE)
+    return ((_WEIGHT * term).sum() / _WEIGHT.sum()).over("value")
 
 
 def _centred(term: pl.Expr) -> pl.Expr:

@@ -1,8 +1,9 @@
 """Read the rows, summarise them exactly, and gather every table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,7 @@ import polars as pl
 from calibrant.monitor.config import Kind, Source
 from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.evaluation.comparison import compare
-from calibrant.monitor.metrics import MetricSettings, backtests, metrics, reading, reliability
+from calibrant.monitor.metrics import MetricSettings, backtests, band_edges, metrics, reading, reliability
 from calibrant.monitor.sources import usable_rows
 from calibrant.monitor.summary import ALL_ROWS, Summary, summarise
 
@@ -31,19 +32,38 @@ class Evaluation:
     settings: MetricSettings
     metrics: pl.DataFrame
     """A row for each model and slice."""
-    reliability: pl.DataFrame
-    """Predicted against observed, for each model, slice and band."""
-    backtests: pl.DataFrame | None
-    """For probability models: the p-values of each band, and of all bands where `band` is null."""
     comparison: pl.DataFrame | None
     """With several models: how each differs from the first, in each slice."""
     largest_errors: pl.DataFrame
     """`row` counts the data's rows from 1."""
-    readings: Mapping[str, tuple[str, ...]]
-    """For numeric models: what the metrics of all rows say, in plain words."""
     summaries: Mapping[str, Summary]
     left_out: tuple[tuple[str, int], ...]
     """The rows that count for no model, by reason."""
+
+    @cached_property
+    def reliability(self) -> pl.DataFrame:
+        """Predicted against observed, for each model, slice and band."""
+        return _stacked(
+            {model: reliability(own, self._edges[model]) for model, own in self.summaries.items()}
+        )
+
+    @cached_property
+    def backtests(self) -> pl.DataFrame | None:
+        """For probability models: the p-values of each band, and of all bands where `band` is null."""
+        if self.kind == "numeric":
+            return None
+        return _stacked({model: backtests(own, self._edges[model]) for model, own in self.summaries.items()})
+
+    @property
+    def readings(self) -> Mapping[str, tuple[str, ...]]:
+        """For numeric models: what the metrics of all rows say, in plain words."""
+        overall = self.metrics.filter(ALL_ROWS).to_dicts() if self.kind == "numeric" else []
+        return {record["model"]: reading(record, self.settings.quantile) for record in overall}
+
+    @cached_property
+    def _edges(self) -> Mapping[str, tuple[float, ...]]:
+        given = self.settings.bands
+        return {model: band_edges(own) if given is None else given for model, own in self.summaries.items()}
 
 
 def evaluate(
@@ -86,12 +106,7 @@ def evaluate(
 
     rows = {model: known.with_columns(prediction=f"prediction_{i}") for i, model in enumerate(models)}
     summaries = {model: summarise(rows[model], kind, segments, exact=True) for model in models}
-
-    def for_each(table: Callable[[str], pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(table(model).select(pl.lit(model).alias("model"), pl.all()) for model in models)
-
-    figures = for_each(lambda model: metrics(summaries[model], settings=settings))
-    overall = figures.filter(ALL_ROWS).to_dicts() if kind == "numeric" else []
+    figures = _stacked({model: metrics(own, settings=settings) for model, own in summaries.items()})
     return Evaluation(
         kind,
         source,
@@ -99,16 +114,15 @@ def evaluate(
         weight,
         settings,
         figures,
-        for_each(lambda model: reliability(summaries[model], settings.bands)),
-        for_each(lambda model: backtests(summaries[model], settings.bands))
-        if kind == "probability"
-        else None,
         compare(rows, figures, kind, segments, quantile) if len(models) > 1 else None,
-        for_each(lambda model: _largest_errors(rows[model])),
-        {record["model"]: reading(record, quantile) for record in overall},
+        _stacked({model: _largest_errors(own) for model, own in rows.items()}),
         summaries,
         tuple((reason, count) for reason, count in left_out if count),
     )
+
+
+def _stacked(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(table.select(pl.lit(model).alias("model"), pl.all()) for model, table in tables.items())
 
 
 def _listed(given: Any) -> list[Any]:

@@ -46,11 +46,9 @@ def backtests(
 
 def _band_sums(summary: Summary, edges: Sequence[float], by: Period | pl.Expr) -> pl.DataFrame:
     n, y, sum_p, sum_p2 = col("n"), col("outcome"), col("sum_p"), col("sum_p2")
-    cells = (
-        with_period(summary, by)
-        .bins.group_by(*GROUP, "bin", "outcome")
-        .agg(n.sum(), sum_p.sum(), sum_p2.sum())
-    )
+    cells = with_period(summary, by).bins
+    if not summary.exact:
+        cells = cells.group_by(*GROUP, "bin", "outcome").agg(n.sum(), sum_p.sum(), sum_p2.sum())
     p = sum_p / n
     # Σ(1 − 2p)²p(1 − p), expanded to the second order about the cell's mean.
     variance = n * (1 - 2 * p) ** 2 * p * (1 - p) + (sum_p2 - n * p**2) * (24 * p * (1 - p) - 5)

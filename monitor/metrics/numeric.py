@@ -6,7 +6,7 @@ from polars import col
 from calibrant.monitor.metrics import common
 from calibrant.monitor.metrics.common import BIAS, BIAS_VARIANCE, MAE, NO_SPREAD, PEARSON
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals
-from calibrant.monitor.metrics.pool import MEANS, Pool, centred, moments, with_rank
+from calibrant.monitor.metrics.pool import MEANS, Pool, centred, mid_rank, moments, numbered
 from calibrant.monitor.summary.tables import weighted_mean
 
 ERROR_STEP = 0.11  # the usual width of a stored error's step, as a share of the error
@@ -26,20 +26,24 @@ def _points(pool: Pool) -> pl.LazyFrame:
         # Rounding restores the ties that averaging equal values blurs.
         means = {name: weighted_mean(name).round_sig_figs(13) for name in MEANS}
         cells = cells.group_by(*pool.keys, "bin", "error").agg(col("n", "weight").sum(), **means)
-    return cells.filter(col("weight") > 0)
+    return numbered(cells.filter(col("weight") > 0), pool.keys)
 
 
 def _ranks(pool: Pool) -> pl.LazyFrame:
+    """The points' means and ranks, as distances from their group's."""
     # A pile of zeros with a few small outcomes among them must stay one tie.
     near_zero = (col("n") > 1) & (col("mean_outcome").abs() < ERROR_STEP / 4 * col("error").abs())
     points = pool.once(_points).with_columns(level=pl.when(near_zero).then(0).otherwise("mean_outcome"))
-    points = with_rank(points, pool.keys, "level", col("weight"), "outcome_rank")
-    points = with_rank(points, pool.keys, "mean_prediction", col("weight"), "prediction_rank")
-    if pool.summary.exact:
-        return points
-    # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
-    middle = weighted_mean("prediction_rank").over(*pool.keys, "bin")
-    return points.with_columns(prediction_rank=middle + (col("prediction_rank") - middle) / col("n").sqrt())
+    for name, of in (("outcome_rank", "level"), ("prediction_rank", "mean_prediction")):
+        points = points.sort(of).with_columns(mid_rank(col(of), col("weight")).over("group").alias(name))
+    if not pool.summary.exact:
+        # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
+        middle = weighted_mean("prediction_rank").over("group", "bin")
+        points = points.with_columns(
+            prediction_rank=middle + (col("prediction_rank") - middle) / col("n").sqrt()
+        )
+    figures = (*MEANS, "outcome_rank", "prediction_rank")
+    return points.with_columns(col(name) - weighted_mean(name).over("group") for name in figures)
 
 
 def _error_sizes(pool: Pool) -> pl.LazyFrame:
@@ -47,6 +51,8 @@ def _error_sizes(pool: Pool) -> pl.LazyFrame:
     cells = pool.once(_points).with_columns(
         col("error").abs(), size=(col("mean_prediction") - col("mean_outcome")).abs()
     )
+    if pool.summary.exact:
+        return cells.with_columns(width=0.0).sort("error")
     steps = cells.group_by(*pool.keys, "error").agg(col("n", "weight").sum(), size=weighted_mean("size"))
     untied = (col("size") - col("error")).abs() > 1e-6 * col("error")
     return steps.with_columns(width=untied * ERROR_STEP * col("error") * (1 - 1 / col("n"))).sort("error")
@@ -61,7 +67,7 @@ def _median() -> pl.Expr:
 
 
 def _co_moment(one: str, other: str) -> pl.Expr:
-    return (col("weight") * (col(one) - weighted_mean(one)) * (col(other) - weighted_mean(other))).sum()
+    return (col("weight") * col(one) * col(other)).sum()
 
 
 def _correlation(one: str, other: str) -> pl.Expr:

@@ -103,9 +103,16 @@ def centred(pool: Pool) -> pl.LazyFrame:
     return cells.with_columns(pl.col(name) - pl.col(f"group_{name}") for name in MEANS)
 
 
-def with_rank(cells: pl.LazyFrame, keys: Sequence[str], of: str, weight: pl.Expr, name: str) -> pl.LazyFrame:
-    """Add the share of a group's weight that lies below each cell, with ties counted as half."""
-    value, running = pl.col(of), weight.cum_sum()
+def numbered(cells: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """Add `group`, one number for each set of keys, which is much quicker to sort and partition by."""
+    table = cells.collect()
+    groups = table.select(keys).unique().with_row_index("group")
+    return table.join(groups, on=keys, nulls_equal=True).lazy()
+
+
+def mid_rank(value: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    """For cells in order of `value`, the share of the weight below each, with ties counted as half."""
+    running = weight.cum_sum()
     below = pl.when(value.ne_missing(value.shift(1))).then(running - weight).forward_fill()
     through = pl.when(value.ne_missing(value.shift(-1))).then(running).backward_fill()
-    return cells.sort(of).with_columns(((below + through) / 2 / weight.sum()).over(keys).alias(name))
+    return (below + through) / 2 / weight.sum()

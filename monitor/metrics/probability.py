@@ -11,7 +11,7 @@ from calibrant.monitor.metrics import common, ranking
 from calibrant.monitor.metrics.common import BIAS_VARIANCE, NO_SPREAD, SAME_OUTCOMES, variance_of_mean
 from calibrant.monitor.metrics.fits import fit_logistic, logit
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, positive, symmetric, wilson
-from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, centred, moments, rounding
+from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, centred, moments, numbered, rounding
 
 _P, _Y, _WEIGHT = col("mean_prediction"), col("outcome"), col("weight")
 
@@ -36,13 +36,17 @@ def _bands(pool: Pool) -> pl.LazyFrame:
     return bands.agg(gap=col("sum_error").sum().abs(), noise=noise)
 
 
-def _logistic(pool: Pool, *, fixed_slope: bool) -> pl.LazyFrame:
+def _points(pool: Pool) -> pl.LazyFrame:
     """A cell with a spread of scores enters the fit as two points, with its mean and variance."""
     cells = moments(pool).filter(_WEIGHT > 0).with_columns(sd=(col("m2_prediction") / _WEIGHT).sqrt())
     kept, halves = (col(pool.keys), _Y.cast(pl.Float64)), col("weight", "weight_sq") / 2
     points = [cells.filter(col("sd") == 0).select(*kept, "weight", "weight_sq", p=_P)]
     points += [cells.filter(col("sd") > 0).select(*kept, halves, p=_P + side * col("sd")) for side in (-1, 1)]
-    table = pl.concat(points).sort(pool.keys).with_columns(group=pl.struct(pool.keys).rle_id()).collect()
+    return numbered(pl.concat(points), pool.keys).sort("group")
+
+
+def _logistic(pool: Pool, *, fixed_slope: bool) -> pl.LazyFrame:
+    table = pool.once(_points).collect()
     p, *others = (table[name].to_numpy() for name in ("p", "outcome", "weight", "weight_sq", "group"))
     fit = fit_logistic(logit(p), *others, fixed_slope=fixed_slope)
     value, at = (fit.intercept, 0) if fixed_slope else (fit.slope, 1)

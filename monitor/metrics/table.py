@@ -98,7 +98,7 @@ def _columns(name: str, metric: Metric, too_few: Gap | None) -> list[pl.Expr]:
 def _totals(pool: Pool, totals: Totals, needed: set[str]) -> pl.LazyFrame:
     wanted = {view: {name: sums[name] for name in sums.keys() & needed} for view, sums in totals.items()}
     wanted = {view: sums for view, sums in wanted.items() if sums}
-    if pool.summary.kind == "probability" and len(wanted) > 1:
+    if pool.summary.kind == "probability" and not pool.summary.exact and len(wanted) > 1:
         # Adding up the days first saves reading them once for each view.
         cells = pool.summary.bins.group_by(*pool.keys, "bin", "outcome").agg(col(_SCORE_SUMS).sum())
         pool = replace(pool, summary=replace(pool.summary, bins=cells.collect().lazy()))
