@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
+from polars.exceptions import PanicException
+
 from calibrant.flows.runner import PROGRESS, Runner
 from calibrant.flows.steps import assess_and_record, assess_apart, not_rewound, report_apart
 from calibrant.monitor.alerts import Receipt, deliver, notify_failure
@@ -104,7 +106,7 @@ class _Job:
             return self._look_back(latest)
         except (CalibrantError, OSError) as error:
             failure = str(error)
-        except Exception as error:
+        except (Exception, PanicException) as error:
             logger.exception("%s failed on a fault in Calibrant", self.name)
             failure = (
                 f"Calibrant itself failed, with {error!r}. Please report this, with the log's traceback."

@@ -15,8 +15,8 @@ REFERENCE_DATA_DAYS = 12
 DAYS = pl.Schema(
     {
         "day": pl.Date(),
-        # mature; young (outcomes are still due); withheld (too many unusable rows);
-        # or outdated (frozen under settings that cannot be pooled with today's)
+        # mature; young (outcomes are still due); withheld (too many unusable rows); incomplete (the feed
+        # lacks its events); or outdated (frozen under settings that cannot be pooled with today's)
         "status": pl.String(),
         "frozen": pl.Boolean(),  # the source has since lost rows of this day
         "source_rows": pl.Int64(),  # repeats + rows + all that were set aside
@@ -25,6 +25,7 @@ DAYS = pl.Schema(
         "with_outcome": pl.Int64(),
         "unobserved": pl.Int64(),  # fail the `observed` condition
         "events": pl.Int64(),  # probability models
+        "predicted": pl.Float64(),  # the sum of the predictions that have an outcome
         # The outcomes that the source held, by their own date: null for those that have none
         "arrivals": pl.List(pl.Struct({"dated": pl.Date(), "rows": pl.Int64()})),
         "set_aside": pl.List(pl.Struct({"reason": pl.String(), "rows": pl.Int64})),
@@ -45,7 +46,8 @@ class History:
     """`days` has a row of `DAYS` for each day with predictions, in order. `summary` covers them all.
 
     On a young day of an events-only feed, outcome 0 means "no event yet".
-    `undated` counts, by reason, the source rows that belong to no day.
+    `undated` counts, by reason, the source rows that belong to no day, and `unused_outcomes` the outcomes
+    (in a feed of events, the events) that are dated in this history but stand for no prediction.
     """
 
     name: str
@@ -55,6 +57,7 @@ class History:
     summary: Summary
     undated: tuple[tuple[str, int], ...] = ()
     timezone: str = "UTC"
+    unused_outcomes: int = 0
 
     @cached_property
     def mature_days(self) -> pl.Series:

@@ -38,6 +38,7 @@ _DAYS = {
     "Mature: outcomes are due, and feed the figures": _IS_MATURE,
     "Young: outcomes are not yet due": _STATUS == "young",
     "Withheld: too many unusable rows": _STATUS == "withheld",
+    "Withheld: the outcome feed lacks their events": _STATUS == "incomplete",
     "Outdated: made under other settings, and left out": _STATUS == "outdated",
     "Frozen: kept, though the source has since lost rows": pl.col("frozen"),
     "Incomplete: kept out of the drift alarm": pl.col("incomplete"),

@@ -1,6 +1,10 @@
 -- How text and loosely typed columns become values. Text is what CSV gives for every column.
 
-CREATE TEMP MACRO stripped(x) AS nullif(trim(x, E' \t\r\n' || chr(160)), '');
+-- Trimming and regular expressions are slow, so each macro first lets the usual, clean text through.
+CREATE TEMP MACRO stripped(x) AS CASE
+    WHEN ascii(x) BETWEEN 33 AND 126 AND NOT (suffix(x, ' ') OR suffix(x, chr(9)) OR suffix(x, chr(160))) THEN x
+    ELSE nullif(trim(x, ' ' || chr(9) || chr(160)), '')
+END;
 
 CREATE TEMP MACRO is_blank(x) AS
     coalesce(lower(stripped(x)) IN ('na', 'n/a', '#n/a', 'nan', 'nat', 'null', '\N'), true);
@@ -9,12 +13,18 @@ CREATE TEMP MACRO is_blank(x) AS
 CREATE TEMP MACRO float_text(x) AS
     CASE WHEN NOT isnan(x) THEN regexp_replace(x::VARCHAR, '\.0+$', '') END;
 
-CREATE TEMP MACRO label_text(x) AS
-    CASE WHEN NOT is_blank(x::VARCHAR) THEN regexp_replace(lower(stripped(x::VARCHAR)), '^(\d+)[.,]0+$', '\1') END;
+CREATE TEMP MACRO label_text(x) AS CASE
+    WHEN x::VARCHAR IN ('0', '1', 'true', 'false') THEN x::VARCHAR
+    WHEN NOT is_blank(x::VARCHAR) THEN regexp_replace(lower(stripped(x::VARCHAR)), '^(\d+)[.,]0+$', '\1')
+END;
 
 -- 2 stands for an unknown label. One byte a row keeps a large join in memory.
-CREATE TEMP MACRO label_outcome(x, positive, negative) AS
-    (CASE WHEN x IN positive THEN 1 WHEN x IN negative::VARCHAR[] THEN 0 WHEN x IS NOT NULL THEN 2 END)::TINYINT;
+CREATE TEMP MACRO label_outcome(x, positive, negative) AS (CASE
+    WHEN list_contains(negative::VARCHAR[], lower(x::VARCHAR)) THEN 0
+    WHEN list_contains(positive, label_text(x)) THEN 1
+    WHEN list_contains(negative::VARCHAR[], label_text(x)) THEN 0
+    WHEN label_text(x) IS NOT NULL THEN 2
+END)::TINYINT;
 
 CREATE TEMP MACRO number_outcome(x) AS
     (CASE WHEN x = 0 THEN 0 WHEN x = 1 THEN 1 WHEN NOT isnan(x) THEN 2 END)::TINYINT;
@@ -46,14 +56,33 @@ END;
 
 -- Only dates that start with the year are read unaided. The result is the time on the configured zone's
 -- clock. Conversion between zones is slow, so only text that names a zone takes that path.
-CREATE TEMP MACRO text_time(x, refusal) AS CASE
-    WHEN regexp_full_match(x, '\d{4}[-/]\d\d?[-/]\d\d?([ T][\d:.]+)?') THEN try_cast(x AS TIMESTAMP)
-    WHEN regexp_matches(x, '^\d{4}[-/]\d\d?[-/]\d') THEN try_cast(x AS TIMESTAMPTZ)::TIMESTAMP
-    WHEN regexp_matches(x, '^(\w+[-/. ]+\w+[-/., ]+\d\d|\d{4}-\d\d$|\d{5,}(\.\d+)?$)')
-        THEN error(replace(refusal, '{}', x))
-END;
+CREATE TEMP MACRO zoned_time(x) AS try_cast(replace(replace(x, ' +', '+'), ' -', '-') AS TIMESTAMPTZ);
 
-CREATE TEMP MACRO has_offset(x) AS regexp_matches(x, '^\d{4}-.*:[\d.]+ ?(Z|[-+]\d\d:?\d*)$');
+CREATE TEMP MACRO untidy_time(x, refusal) AS coalesce(
+    CASE
+        WHEN regexp_full_match(x, '\d{4}[-/]\d\d?[-/]\d\d?([ T][\d:.]+)?') THEN try_cast(x AS TIMESTAMP)
+        WHEN regexp_matches(x, '^\d{4}[-/]\d\d?[-/]\d') THEN zoned_time(x)::TIMESTAMP
+    END,
+    -- An impossible day, such as 2024-02-31, is a stray. Another way of writing days is not.
+    CASE WHEN NOT regexp_full_match(x, '\d{4}-\d\d-\d\d([ T][\d:.]+)?')
+        AND regexp_matches(x, '^(\w+[-/. ]+\w+[-/., ]+\d\d|\d{4}-\d\d$|\d{5,}(\.\d+)?$)')
+        THEN error(replace(refusal, '{}', x))
+    END
+);
+
+CREATE TEMP MACRO text_time(x, refusal) AS coalesce(
+    CASE WHEN (strlen(x) = 10 OR (strlen(x) = 19 AND x LIKE '%:__:__')) AND position('-' IN x) = 5 THEN try_cast(x AS TIMESTAMP) END,
+    untidy_time(stripped(x), refusal)
+);
+
+-- Warehouses write 0001-01-01 for "not known", and 9999-12-31 or infinity for "not yet".
+CREATE TEMP MACRO plausible(day) AS CASE WHEN day >= DATE '1850-01-01' THEN least(day, DATE '9000-01-01') END;
+
+CREATE TEMP MACRO has_offset(x) AS strlen(x) > 16 AND regexp_matches(x, '^\d{4}-.*:[\d.]+ ?(Z|[-+]\d\d:?\d*)$');
+
+-- A spreadsheet turns the id 00123 into 123, and a data frame with a gap turns it into 123.0.
+CREATE TEMP MACRO plain_digits(x) AS
+    CASE WHEN prefix(x, '0') OR suffix(x, '.0') THEN regexp_replace(x, '^0*(\d+?)(\.0)?$', '\1') ELSE x END;
 
 -- The text side of an id whose other side is a number. A plain cast would round 7.5 to 8.
 CREATE TEMP MACRO whole_number(x) AS

@@ -20,7 +20,7 @@ FROM predictions
 {% else %}
 , known AS (
     FROM ({{ outcomes }})
-    WHERE {{ 'outcome <> 0' if events_only else 'outcome IS NOT NULL' }}
+    WHERE {{ 'outcome <> 0' if events_only and dated else 'outcome IS NOT NULL' }}
     {% if dated %}AND coalesce(outcome_day, {{ as_of | literal }}) BETWEEN {{ days[0] | literal }} AND {{ as_of | literal }}{% endif %}
 ), outcomes AS (
     {% if narrowed %}

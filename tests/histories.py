@@ -35,6 +35,7 @@ def history_of(rows, kind="probability", name="model", as_of=None, **settings):
         repeats=0,
         unobserved=0,
         set_aside=[],
+        predicted=0.0,
         arrivals=[],
     )
     rows = rows.rename({segment: segment_column(i) for i, segment in enumerate(model.segments)})

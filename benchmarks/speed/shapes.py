@@ -45,7 +45,7 @@ def shape(
 
 AMOUNT = pl.col("p") * 1_000
 NOON = pl.col("day").cast(pl.Datetime("us", "UTC")) + pl.duration(seconds=pl.col("id") % 40_000)
-WEEKLY = pl.lit(date(1924, 1, 1)) + pl.duration(weeks=pl.col("id") // 5)
+WEEKLY = pl.lit(date(1926, 1, 1)) + pl.duration(weeks=pl.col("id") // 5)
 
 SHAPES = {
     "120 x 25,000, 47 slices": shape(),

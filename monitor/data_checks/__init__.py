@@ -12,15 +12,12 @@ from calibrant.monitor.history import History
 from calibrant.monitor.incident import Incident
 from calibrant.monitor.summary import ALL_ROWS
 
-_CHECKS = (
+_OF_PREDICTIONS = (
     predictions.stopped,
     predictions.collapsed,
     predictions.unusable,
     predictions.constant,
     predictions.purged_too_soon,
-    outcomes.stalled,
-    outcomes.thinned,
-    outcomes.horizon_too_short,
 )
 
 
@@ -39,7 +36,10 @@ def check_data(history: History) -> DataCheck:
     days = history.days.filter(pl.col("status") != "outdated")
     days = days.join(_scores_by_day(history, scores), on="day", how="left", maintain_order="left")
     findings = [
-        *(finding for check in _CHECKS for finding in check(history, days)),
+        *(finding for check in _OF_PREDICTIONS for finding in check(history, days)),
+        *outcomes.stalled(history.model, history.as_of, days),
+        *outcomes.thinned(history.model, history.as_of, days),
+        *outcomes.horizon_too_short(history.model, history.as_of, days, history.unused_outcomes),
         *read_as_good(history, scores),
     ]
     if any(finding.cause == "outcomes stalled" and not finding.closed for finding in findings):
@@ -66,25 +66,23 @@ def check_data(history: History) -> DataCheck:
 
 
 def _scores_by_day(history: History, scores: pl.DataFrame) -> pl.DataFrame:
-    """The events predicted, whether all scores are one, and the share of rows in the fullest bin."""
+    """Whether all scores are one, and the share of rows in the fullest bin."""
     if history.model.kind == "probability":
-        mean, expected = pl.col("sum_p") / pl.col("n"), pl.col("sum_p") * pl.col("outcome").is_not_null()
+        mean = pl.col("sum_p") / pl.col("n")
         variance, noise = pl.col("sum_p2") / pl.col("n") - mean**2, 1e-10 * mean**2
     else:
-        mean, expected = pl.col("mean_prediction"), pl.lit(0.0)
+        mean = pl.col("mean_prediction")
         variance, noise = pl.col("m2_prediction") / pl.col("weight"), 1e-22 * mean**2
     cells = scores.select(
         "day",
         "n",
         "bin",
-        expected=expected,
         varies=variance > noise,
         mean=mean,
         in_bin=pl.sum("n").over("day", "bin"),
     )
     spread = pl.max("mean") - pl.min("mean")
     return cells.group_by("day").agg(
-        pl.sum("expected"),
         is_constant=~pl.col("varies").any() & (spread <= 1e-11 * pl.col("mean").abs().max()),
         top_share=pl.max("in_bin") / pl.sum("n"),
     )

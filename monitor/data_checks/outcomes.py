@@ -1,20 +1,29 @@
 """Are outcomes arriving, in time, and for the rows that should have one?"""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
+from calibrant.monitor.config import Model
 from calibrant.monitor.data_checks.finding import MISSED_ROWS, Finding, episodes, longest_usual_gap, span
-from calibrant.monitor.history import History
 
 LOST_SHARE = 0.05  # of a day's events: more, and the day is incomplete
 COVERAGE_FALL = 0.1
 LATE_SHARE = 0.1
 
 OBSERVED = pl.col("rows") - pl.col("unobserved")
+OF_AGE = pl.col("status").is_in(["mature", "incomplete"])
 AGE = (pl.col("dated") - pl.col("day")).dt.total_days()
+
+
+def short_of_events(model: Model, as_of: date, days: pl.DataFrame) -> list[date]:
+    """Days whose events the feed does not hold. Scored as they stand, they would flatter the model's book."""
+    if days.is_empty() or not _is_events_only(model):
+        return []
+    findings = (*stalled(model, as_of, days), *thinned(model, as_of, days))
+    return [day for finding in findings for day in finding.incomplete]
 
 
 def _arrivals(days: pl.DataFrame) -> pl.DataFrame:
@@ -22,12 +31,12 @@ def _arrivals(days: pl.DataFrame) -> pl.DataFrame:
     return listed.drop_nulls("dated").with_columns(age=AGE)
 
 
-def stalled(history: History, days: pl.DataFrame) -> Iterator[Finding]:
+def stalled(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
     """Spells without one dated outcome, when by the usual delays many were due."""
     arrivals, first = _arrivals(days), days["day"][0]
     if arrivals.is_empty():
         return
-    length = (history.as_of - first).days + 1
+    length = (as_of - first).days + 1
     offsets = (days["day"] - first).dt.total_days().to_numpy()
     exposed = np.bincount(offsets, days.select(OBSERVED).to_series().to_numpy(), length)
     by_age = np.bincount(arrivals["age"].to_numpy(), arrivals["rows"].to_numpy())
@@ -42,8 +51,10 @@ def stalled(history: History, days: pl.DataFrame) -> Iterator[Finding]:
     is_stall = (ends - starts > allowed) & (due[ends] - due[starts] >= MISSED_ROWS)
     for start, end in zip(starts[is_stall].tolist(), ends[is_stall].tolist(), strict=True):
         before, after = (arrived_by[np.clip(edge - offsets, 0, len(rate))] for edge in (start, end))
+        lost = pl.Series(after - before)
         # Where a missing outcome is merely left out, the check of coverage finds the days.
-        incomplete = days["day"].filter(after - before > LOST_SHARE) if _is_events_only(history) else ()
+        is_short = _is_events_only(model) and (end == length or not _has_caught_up(days, lost))
+        incomplete = days["day"].filter(lost > LOST_SHARE) if is_short else ()
         since, resumed = first + timedelta(start), first + timedelta(end) if end < length else None
         yield Finding(
             "outcomes stalled",
@@ -57,58 +68,75 @@ def stalled(history: History, days: pl.DataFrame) -> Iterator[Finding]:
         )
 
 
-def _is_events_only(history: History) -> bool:
-    return history.model.outcomes.missing == "negative"
+def _has_caught_up(days: pl.DataFrame, lost: pl.Series) -> bool:
+    """The days that a stall touched have nearer all their events than the share it would have left them."""
+    days = days.with_columns(lost=lost).filter(OF_AGE)
+    touched, others = days.filter(pl.col("lost") > LOST_SHARE), days.filter(pl.col("lost") <= LOST_SHARE)
+    usual = others.select((pl.sum("events") / pl.sum("predicted")).fill_nan(1)).item()
+    halfway = usual * (pl.col("predicted") * (1 - pl.col("lost") / 2)).sum()
+    return touched.height > 0 and bool(touched.select(pl.sum("events") >= halfway).item())
 
 
-def thinned(history: History, days: pl.DataFrame) -> Iterator[Finding]:
+def _is_events_only(model: Model) -> bool:
+    return model.outcomes.missing == "negative"
+
+
+def thinned(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
     """Mature days with far fewer outcomes than usual."""
-    days = days.filter(OBSERVED > 0, status="mature")
-    if not _is_events_only(history):
+    days = days.filter(OBSERVED > 0, OF_AGE)
+    if not _is_events_only(model):
         found, basis, what = pl.col("with_outcome"), OBSERVED, "outcomes"
-    elif history.model.outcomes.path and not history.model.outcomes.time:
-        found, basis, what = pl.col("events"), pl.col("expected"), history.model.event_name
+    elif model.outcomes.path and not model.outcomes.time:
+        found, basis, what = pl.col("events"), pl.col("predicted"), model.event_name
     else:
         return
     rate = pl.when(found > 0).then(found / basis)
-    usual = rate.shift().rolling_median(90, min_samples=1).forward_fill()
+    usual = rate.shift().rolling_median(365, min_samples=1).forward_fill()
+    if _is_events_only(model):  # rare events make a day's own rate erratic, and the first days may be purged
+        since_first = basis.filter(found.cum_sum() > 0).sum()
+        usual = pl.lit(days.select((found.sum() / since_first).fill_nan(0)).item())
     days = days.with_columns(
         found=found, usual=usual.fill_null(1.0 if days.select(found.sum()).item() == 0 else 0)
     )
-    if _is_events_only(history):
-        days = days.with_columns(usual=pl.col("usual").clip(upper_bound=found.cum_sum() / basis.cum_sum()))
     due, missed = pl.col("usual") * basis, pl.col("usual") * basis - found
     is_barren = (found == 0) & (due.sum().over((found == 0).rle_id()) >= MISSED_ROWS)
     noise = (due * (1 - pl.col("usual")).clip(0)).sqrt()
     # Fewer events may be real, and is the drift alarm's business. Fewer outcomes never is.
     has_fallen = missed > pl.max_horizontal(COVERAGE_FALL * due + 4 * noise, MISSED_ROWS)
-    flag = is_barren if _is_events_only(history) else is_barren | has_fallen
+    flag = is_barren if _is_events_only(model) else is_barren | has_fallen
     for episode, closed in episodes(days.with_columns(due=due), flag, calm_days=3):
         yield Finding(
             "outcomes missing",
             episode["day"][0],
             f"Predictions made {span(episode['day'])} are mature but have {episode['found'].sum():,} {what}, "
-            f"where about {episode['due'].sum():,.0f} were due. Check the outcome feed. If outcomes take longer "
-            f"than the horizon of {history.model.horizon_days} days, raise `horizon_days`.",
+            f"where about {episode['due'].sum():,.0f} were due. Check the feed, and that outcomes are not dated "
+            "before their predictions. If they take longer "
+            f"than the horizon of {model.horizon_days} days, raise `horizon_days`.",
             closed,
             tuple(episode["day"]),
             blocks_advice=True,
         )
 
 
-def horizon_too_short(history: History, days: pl.DataFrame) -> Iterator[Finding]:
-    horizon, mature = history.model.horizon_days, days.filter(status="mature")
-    if not history.model.outcomes.time or mature.is_empty():
+def horizon_too_short(
+    model: Model, as_of: date, days: pl.DataFrame, unused_outcomes: int
+) -> Iterator[Finding]:
+    horizon, mature = model.horizon_days, days.filter(status="mature")
+    if not model.outcomes.time or mature.is_empty():
         return
     arrivals, evidence = _arrivals(mature), None
     total = int(arrivals["rows"].sum())
-    if _is_events_only(history):
-        # Later events are not this model's, so the sign is a shortfall while they are still coming fast.
-        expected, ages = float(mature["expected"].sum()), (horizon + 5) // 5
+    if _is_events_only(model):
+        # Later events may be no concern of this model, so they count only where they explain a large shortfall.
+        expected, ages = float(mature["predicted"].sum()), (horizon + 5) // 5
         at_the_end = int(arrivals.filter(pl.col("age") > horizon - ages)["rows"].sum())
-        if total < 0.8 * expected - 4 * expected**0.5 and at_the_end >= 0.4 * total * ages / (horizon + 1):
+        is_short = (
+            total < 0.7 * expected - 2 * expected**0.5
+            and unused_outcomes > max(expected - total, MISSED_ROWS) / 2
+        )
+        if is_short and at_the_end >= 0.4 * total * ages / (horizon + 1):
             evidence = (
-                f"{history.model.event_name} had not tailed off by its end, and only {total:,} came within it "
+                f"{model.event_name} had not tailed off by its end, and only {total:,} came within it "
                 f"where {expected:,.0f} were predicted"
             )
     else:
@@ -119,7 +147,7 @@ def horizon_too_short(history: History, days: pl.DataFrame) -> Iterator[Finding]
     if evidence:
         yield Finding(
             "horizon too short",
-            history.as_of,
+            as_of,
             f"The horizon of {horizon} days looks too short: {evidence}. If so, the newest mature days are "
             "incomplete. Set `horizon_days` to the time that outcomes take.",
         )

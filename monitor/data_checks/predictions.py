@@ -1,8 +1,9 @@
 """Are predictions arriving as usual, usable, and varied?"""
 
 import math
+from collections import deque
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -18,6 +19,8 @@ from calibrant.monitor.history import SET_ASIDE, History, set_aside_by_reason
 from calibrant.monitor.sources.screening import Reason
 
 COLLAPSED_SHARE = 0.3
+NEW_NORMAL_AFTER = timedelta(90)
+HOLIDAY_DAYS = 3  # so many days may be as quiet as the model's quietest weekday
 SEASON_SHIFT = timedelta(21)
 
 _OUTCOME_REASONS = (Reason.UNKNOWN_LABEL, Reason.BAD_OUTCOME, Reason.UNDATED_OUTCOME)
@@ -48,20 +51,16 @@ def _is_off_season(history: History, days: pl.DataFrame) -> bool:
 
 
 def collapsed(history: History, days: pl.DataFrame) -> Iterator[Finding]:
-    rows = pl.col("source_rows") - pl.col("repeats")
-    # A quiet Sunday is set against Sundays, and a monthly batch against the last batches.
-    like_days = (
-        rows.shift().rolling_quantile(0.25, "lower", 8, min_samples=2).over(pl.col("day").dt.weekday())
+    days = days.with_columns(arrived=pl.col("source_rows") - pl.col("repeats"))
+    shortfalls = pl.DataFrame(
+        list(_collapsed_days(days)),
+        {"day": pl.Date, "usual": pl.Int64, "like_a_holiday": pl.Boolean},
+        orient="row",
     )
-    like_batches = pl.when(pl.col("day").diff() > timedelta(6)).then(
-        rows.shift().rolling_min(6, min_samples=3)
-    )
-    days = days.with_columns(arrived=rows, usual=pl.coalesce(like_days, like_batches))
-    # The more a model's volume swings by nature, the further it must fall.
-    change = (pl.col("arrived") / pl.col("usual")).log()
-    swing = change.abs().shift().rolling_quantile(0.8, "lower", 60, min_samples=1).fill_null(0)
-    is_collapsed = (pl.col("usual") >= 50) & (change < math.log(COLLAPSED_SHARE)) & (change < -5 * swing)
-    for episode, closed in episodes(days, is_collapsed, calm_days=3):
+    days = days.join(shortfalls, on="day", how="left", maintain_order="left")
+    for episode, closed in episodes(days, pl.col("usual").is_not_null(), calm_days=3):
+        if episode.height <= HOLIDAY_DAYS and episode["like_a_holiday"].all():
+            continue
         yield Finding(
             "predictions collapsed",
             episode["day"][0],
@@ -70,6 +69,36 @@ def collapsed(history: History, days: pl.DataFrame) -> Iterator[Finding]:
             closed,
             tuple(episode["day"]),
         )
+
+
+def _collapsed_days(days: pl.DataFrame) -> Iterator[tuple[date, int, bool]]:
+    """Each with its usual rows. They are kept out of what is usual, until they have gone on for a season."""
+    by_weekday: list[deque[int]] = [deque(maxlen=8) for _ in range(7)]
+    batches: deque[int] = deque(maxlen=6)
+    swings = deque([0.0], maxlen=60)
+    last, last_sound = date.min, date.min
+
+    def low(rows: deque[int]) -> int:
+        return sorted(rows)[(len(rows) - 1) // 4] if len(rows) > 1 else 0
+
+    for day, rows in days.select("day", "arrived").iter_rows():
+        # A quiet Sunday is set against Sundays, and a monthly batch against the last batches.
+        is_batch, last = (day - last).days > 6 and len(batches) > 2, day
+        usual = min(batches) if is_batch else low(by_weekday[day.weekday()])
+        change = math.log(max(rows, 1) / usual) if usual else 0
+        # The more a model's volume swings by nature, the further it must fall.
+        if usual >= 50 and change < min(
+            math.log(COLLAPSED_SHARE), -5 * sorted(swings)[(len(swings) - 1) * 4 // 5]
+        ):
+            quietest = min(filter(None, map(low, by_weekday)), default=usual)
+            yield day, usual, not is_batch and rows >= quietest / 2
+            if day - last_sound < NEW_NORMAL_AFTER:
+                continue
+        else:
+            last_sound = day
+            swings.extend([abs(change)] if usual else [])
+        by_weekday[day.weekday()].append(rows)
+        batches.append(rows)
 
 
 def unusable(history: History, days: pl.DataFrame) -> Iterator[Finding]:

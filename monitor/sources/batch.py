@@ -1,7 +1,7 @@
 """Read the rows of a batch of days in one pass, and hand them over a chunk at a time."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -71,7 +71,7 @@ class Batch:
         return first, shards
 
 
-def read_batch(batch: Batch, advance: Advance) -> Iterator[pl.DataFrame]:
+def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, None]:
     """Rows come in any order, so they are sorted into a temporary file. Memory stays flat, and the source
     is closed, freeing its writer, before the slower work starts."""
     with TemporaryDirectory(prefix="calibrant-") as scratch:

@@ -13,8 +13,13 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
     outcome = pl.col("outcome")
     observed = pl.col("observed").fill_null(False) if "observed" in rows else pl.lit(True)
     dated = pl.col("outcome_day") if "outcome_day" in rows else pl.lit(None, pl.Date)
-    rows = drop_repeats(rows.with_columns(outcome=pl.when(observed).then(outcome)), events_only)
-    has_arrived = outcome != 0 if events_only else outcome.is_not_null()
+    # A declined case has no outcome, and may well have no exposure or cost either.
+    amounts = pl.selectors.matches("^weight$|_cost$")
+    rows = rows.with_columns(
+        amounts.fill_null(pl.when(~observed).then(0)), outcome=pl.when(observed).then(outcome)
+    )
+    rows = drop_repeats(rows, events_only)
+    has_arrived = outcome != 0 if events_only and model.outcomes.time else outcome.is_not_null()
     arrivals = _tally(
         rows.lazy().filter(has_arrived).select("day", dated=dated), "dated", "arrivals", pl.len()
     )
@@ -39,13 +44,20 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
 
     counts = (
         usable.lazy()
-        .select("day", has_outcome=outcome.is_not_null(), is_unobserved=~observed, is_event=outcome == 1)
+        .select(
+            "day",
+            predicted=pl.when(outcome.is_not_null()).then(pl.col("prediction").cast(pl.Float64)),
+            has_outcome=outcome.is_not_null(),
+            is_unobserved=~observed,
+            is_event=outcome == 1,
+        )
         .group_by("day")
         .agg(
             rows=pl.len(),
             with_outcome=pl.sum("has_outcome"),
             unobserved=pl.sum("is_unobserved"),
             events=pl.sum("is_event") if model.kind == "probability" else 0,
+            predicted=pl.sum("predicted"),
         )
     )
     return usable, _beside(counts, _tally(unusable.lazy(), "reason", "set_aside", pl.len()), arrivals)
@@ -58,7 +70,7 @@ def add_counts(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
         _tally(both.select("day", name).explode(name).drop_nulls(name).unnest(name), by, name, pl.sum("rows"))
         for name, by in (("set_aside", "reason"), ("arrivals", "dated"))
     )
-    return _beside(both.group_by("day").agg(pl.selectors.integer().sum()), set_aside, arrivals)
+    return _beside(both.group_by("day").agg(pl.selectors.numeric().sum()), set_aside, arrivals)
 
 
 def _tally(rows: pl.LazyFrame, by: str, name: str, count: pl.Expr) -> pl.LazyFrame:
@@ -69,5 +81,7 @@ def _tally(rows: pl.LazyFrame, by: str, name: str, count: pl.Expr) -> pl.LazyFra
 def _beside(counts: pl.LazyFrame, set_aside: pl.LazyFrame, arrivals: pl.LazyFrame) -> pl.DataFrame:
     joined = counts.join(set_aside, on="day", how="full", coalesce=True).join(arrivals, on="day", how="left")
     return joined.with_columns(
-        pl.col("arrivals", "set_aside").fill_null([]), pl.selectors.integer().cast(pl.Int64).fill_null(0)
+        pl.col("arrivals", "set_aside").fill_null([]),
+        pl.col("predicted").fill_null(0),
+        pl.selectors.integer().cast(pl.Int64).fill_null(0),
     ).collect()

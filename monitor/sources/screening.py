@@ -18,6 +18,7 @@ MAX_SEGMENT_VALUES = 5_000
 class Reason(StrEnum):
     NO_DATE = "no date"
     NO_ID = "no id"
+    OUTCOME_WITHOUT_ID = "outcome without an id"
     NO_PREDICTION = "prediction missing or not a number"
     NOT_A_PROBABILITY = "probability outside 0 to 1"
     AMBIGUOUS = "differing predictions for one id at one time"
@@ -31,6 +32,7 @@ class Reason(StrEnum):
 _REMEDIES = {
     Reason.NO_DATE: "Check the `time` column and `date_format`, or leave these rows out with `where`.",
     Reason.NO_ID: "Check the `id` column, or leave these rows out with `where`.",
+    Reason.OUTCOME_WITHOUT_ID: "Check `outcomes.id`, or leave these rows out with `where`.",
     Reason.NO_PREDICTION: "Check that the right column is named, or leave these rows out.",
     Reason.NOT_A_PROBABILITY: (
         "The scores look like percent or scorecard points. Divide percent by 100, or convert points to "

@@ -69,7 +69,9 @@ class Sides:
 
     def _outcome_columns(self, table: Table) -> dict[str, str]:
         value, time = self.model.outcomes.value, self.model.outcomes.time
-        columns = {"outcome_day": table.day(time), "outcome_time": table.instant(time)} if time else {}
+        columns = (
+            {"outcome_day": table.outcome_day(time), "outcome_time": table.instant(time)} if time else {}
+        )
         if value:
             return columns | {"outcome": table.outcome(value, self.labels)}
         if time and self.outcomes is None:  # the event's date is the only sign of it
@@ -79,14 +81,23 @@ class Sides:
         return columns | {"outcome": "1::TINYINT"}
 
     def _join_keys(self, table: Table, other: Table) -> dict[str, str]:
+        pairs = zip(self.keys, table.source.id, other.source.id, strict=True)
+        return {key: self._join_key(table, ours, other, theirs) for key, ours, theirs in pairs}
+
+    def _join_key(self, table: Table, ours: str, other: Table, theirs: str) -> str:
         """An id that is text on one side only is read as the other side's type."""
-        keys = {}
-        for key, ours, theirs in zip(self.keys, table.source.id, other.source.id, strict=True):
-            keys[key] = table.identity(ours)
-            if table.is_text(ours) and not other.is_text(theirs):
-                as_theirs = f"try_cast({keys[key]} AS {other.type(theirs)})"
-                keys[key] = f"whole_number({keys[key]})" if other.is_number(theirs) else as_theirs
-        return keys
+        key, source = table.identity(ours), self.model.predictions
+        if not table.is_text(ours):
+            return key
+        if other.is_temporal(theirs) or (
+            other.is_text(theirs) and source.time == (ours if table.source is source else theirs)
+        ):
+            return table.time(ours)
+        if other.is_text(theirs):
+            return f"plain_digits({key})" if table.is_all_text or other.is_all_text else key
+        return (
+            f"whole_number({key})" if other.is_number(theirs) else f"try_cast({key} AS {other.type(theirs)})"
+        )
 
 
 def open_side(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> Table:

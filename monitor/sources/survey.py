@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -26,6 +27,7 @@ ENTRIES = pl.Schema(
         "day": pl.Date(),  # of the prediction, or on the outcomes' side of the outcome
         "label": pl.String(),
         "rows": pl.Int64(),
+        "without_id": pl.Int64(),  # on the outcomes' side
         "fingerprint": pl.Int64(),
         "last_outcome": pl.Date(),
     }
@@ -52,6 +54,14 @@ class Survey:
     @property
     def label_counts(self) -> dict[str, int]:
         return dict(self.entries.drop_nulls("label").group_by("label").agg(pl.sum("rows")).rows())
+
+    def outcomes_given(self, model: Model, first: date, as_of: date) -> int:
+        """How many outcomes, or in a feed of events how many events, are dated within these days."""
+        given = self.outcomes.filter(pl.col("day").fill_null(as_of).is_between(first, as_of))
+        if (labels := self.labels(model)) and model.outcomes.value:
+            wanted = labels.positive + (labels.negative if model.outcomes.missing == "unknown" else ())
+            given = given.filter(pl.col("label").is_in(wanted))
+        return int(given["rows"].sum())
 
     def labels(self, model: Model) -> Labels | None:
         if model.kind == "numeric":
@@ -123,8 +133,10 @@ def _columns(table: Table, model: Model) -> dict[str, str]:
         named += [predictions.value, predictions.time, predictions.weight, *cost_settings(model).values()]
     if table.source is outcomes or outcomes.path is None:
         named += [outcomes.value, outcomes.time]
+        if table.source is outcomes:
+            columns["without_id"] = " OR ".join(f"{table.identity(name)} IS NULL" for name in outcomes.id)
         if outcomes.time:
-            columns["outcome_day"] = table.day(outcomes.time)
+            columns["outcome_day"] = table.outcome_day(outcomes.time)
         if outcomes.value and model.kind == "probability":
             columns["label"] = table.raw(outcomes.value)
     raw = dict.fromkeys(table.raw(name) for name in named if isinstance(name, str))

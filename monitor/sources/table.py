@@ -1,6 +1,7 @@
 """An opened source: its columns, and the SQL that turns each into a number, a text, a time or an outcome."""
 
 import glob
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,6 @@ from calibrant.sql import identifier, literal, query
 
 FILE_COLUMN = "calibrant_file"
 MAX_TITLE_ROWS = 10
-EARLIEST_DAY = "1850-01-01"  # anything before is a placeholder, such as 0001-01-01
 EPOCH_FORMATS = {"epoch_seconds": 1_000_000, "epoch_milliseconds": 1_000}
 
 _RAGGED = " If those are not its header, mend the line that has too many or too few fields, or only spaces."
@@ -37,8 +37,12 @@ class Table:
 
     def find(self, column: str) -> str:
         """The column's name in the table, whatever its case or padding in the settings."""
-        if alike := self.alike(column):
-            return column if column in alike else alike[0]
+        if len(alike := self.alike(column)) > 1:
+            raise DataError(
+                f"{self.name} has columns named {alike[0]!r} and {alike[1]!r}. Use one spelling, once."
+            )
+        if alike:
+            return alike[0]
         names = self.own_columns
         guess = "".join(f"Did you mean {name!r}? " for name in get_close_matches(column, names, 1))
         listed = ", ".join(map(repr, names[:40])) + (", …" if len(names) > 40 else "")
@@ -102,35 +106,37 @@ class Table:
         """A float32 keeps its type, so that it meets a bin's edge at its own precision."""
         return self.raw(column) if self.type(column) == "FLOAT" else self.number(column)
 
+    def is_temporal(self, column: str) -> bool:
+        return self.type(column).startswith(("DATE", "TIMESTAMP"))
+
     def time(self, column: str) -> str:
         raw, pattern = self.raw(column), self.source.date_format
-        if self.type(column).startswith(("DATE", "TIMESTAMP")):
+        if self.is_temporal(column):
             return raw
         if pattern in EPOCH_FORMATS:
             return f"try(make_timestamptz(({raw}::DOUBLE * {EPOCH_FORMATS[pattern]})::BIGINT))"
         refusal = literal(
-            f"{REFUSAL}column {column!r} holds the date '{{}}', which "
-            + (f"does not fit {pattern!r}" if pattern else "is not written year first")
-            + '. Dates are never guessed: set `date_format`, such as "%d/%m/%Y", "%m/%d/%Y %H:%M", "%Y%m%d" '
-            'or "epoch_seconds".'
+            f"{REFUSAL}column {column!r} holds the date '{{}}', which is not written like "
+            f"{pattern or '2024-03-04 or 2024-03-04 15:30:00+01:00'}. Dates are never guessed: set `date_format`, "
+            'such as "%d/%m/%Y", "%m/%d/%Y %H:%M", "%Y%m%d" or "epoch_seconds".'
         )
-        unaided = f"text_time({self.text(column)}, {refusal})"
-        return (
-            f"coalesce(try_strptime({self.text(column)}, {literal(pattern)}), {unaided})"
-            if pattern
-            else unaided
-        )
+        text = self.text(column)
+        unaided = f"text_time({f'{raw}::VARCHAR' if self.is_text(column) else text}, {refusal})"
+        return f"coalesce(try_strptime({text}, {literal(pattern)}), {unaided})" if pattern else unaided
 
     def instant(self, column: str) -> str:
         """For ordering. The hour that the clocks repeat in autumn is told apart by its offset."""
         if not self.is_text(column):
             return self.time(column)
-        zoned = f"CASE WHEN has_offset({self.text(column)}) THEN try(epoch_us({self.text(column)}::TIMESTAMPTZ)) END"
+        text = f"{self.raw(column)}::VARCHAR"
+        zoned = f"CASE WHEN has_offset({text}) THEN epoch_us(zoned_time({text})) END"
         return f"coalesce({zoned}, epoch_us({self.time(column)}))"
 
     def day(self, column: str) -> str:
-        day = f"{self.time(column)}::DATE"
-        return f"CASE WHEN {day} >= DATE '{EARLIEST_DAY}' THEN {day} END"
+        return f"{self.time(column)}::DATE"
+
+    def outcome_day(self, column: str) -> str:
+        return f"plausible({self.day(column)})"
 
     def outcome(self, column: str, labels: Labels | None) -> str:
         """Null where there is none. With `labels` it is 1, 0, or 2 for an unknown label; without, an amount."""
@@ -141,7 +147,7 @@ class Table:
             return f"nullif({self.number(column)}, 'NaN'::DOUBLE)"
         if (self.is_number(column) or self.type(column) == "BOOLEAN") and not labels.are_custom:
             return f"number_outcome({self.number(column)})"
-        return f"label_outcome(label_text({raw}), {literal(labels.positive)}, {literal(labels.negative)})"
+        return f"label_outcome({raw}, {literal(labels.positive)}, {literal(labels.negative)})"
 
     def select(self, columns: Mapping[str, str]) -> str:
         """A query for these expressions, under these names, on the rows that pass `where`."""
@@ -170,21 +176,31 @@ def open_table(connection: Connection, source: Source, a_column: str, files: Seq
     if is_remote(files[0]) and not connection.filesystem_is_registered("s3"):
         connection.register_filesystem(location(files[0]).fs)  # type: ignore[attr-defined]
 
-    def opened(title_rows: int = 0) -> Table:
-        patterns, encoding = [glob.escape(file) for file in files], source.encoding
+    def opened(some: Sequence[str], title_rows: int = 0) -> Table:
+        patterns, encoding = [glob.escape(file) for file in some], source.encoding
         relation = query(
             "files", patterns=patterns, is_csv=is_csv(files[0]), encoding=encoding, skip=title_rows
         )
         return described(connection, source, name, relation)
 
-    table = opened()
-    if is_csv(files[0]) and not table.alike(a_column):
-        # The reader passes over a title by itself, unless a spreadsheet has padded it to a full row.
+    def title_rows(file: str) -> int:
+        """The reader passes over a title by itself, unless a spreadsheet has padded it to a full row."""
         with suppress(duckdb.Error):
-            return next(
-                (lower for lower in map(opened, range(1, MAX_TITLE_ROWS)) if lower.alike(a_column)), table
-            )
-    return table
+            return next((rows for rows in range(MAX_TITLE_ROWS) if opened([file], rows).alike(a_column)), 0)
+        return 0
+
+    table = opened(files)
+    if not is_csv(files[0]) or (
+        table.alike(a_column) and (len(files) == 1 or opened(files[:1]).types == table.types)
+    ):
+        return table
+    groups = defaultdict(list)
+    for file in files:
+        groups[title_rows(file)].append(file)
+    united = " UNION ALL BY NAME ".join(
+        f"FROM {opened(some, rows).relation}" for rows, some in groups.items()
+    )
+    return described(connection, source, name, f"({united})")
 
 
 def described(connection: Connection, source: Source, name: str, relation: str) -> Table:

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import polars as pl
 
+from calibrant.monitor.data_checks.outcomes import short_of_events
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import SET_ASIDE, set_aside_by_reason
 from calibrant.monitor.sources.matching import refuse_if_no_id_matches
@@ -22,6 +23,7 @@ from calibrant.monitor.store.state import (
     write_state,
     write_table,
 )
+from calibrant.monitor.summary import ALL_ROWS
 
 SMALL_PART_CELLS = 100_000
 MAX_SMALL_PARTS = 20
@@ -34,7 +36,14 @@ def commit(plan: Plan, made: Sequence[pl.DataFrame]) -> None:
     days = _with_status(plan, _merged(plan, stored, remade))
     _refuse_if_unsound(plan, days)
     days = _repacked(plan, days, pl.concat([stored, remade]))
-    state = State(plan.as_of, plan.settings, days, plan.survey.undated_rows, _saved_survey(plan))
+    state = State(
+        plan.as_of,
+        plan.settings,
+        days,
+        plan.survey.undated_rows,
+        _unused_outcomes(plan, days),
+        _saved_survey(plan),
+    )
     if not (plan.previous and plan.previous.is_same_as(state)):
         write_state(plan.folder, state)
     remove_unused(plan.folder, state)
@@ -58,10 +67,22 @@ def _as_stored(plan: Plan, made: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def _merged(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.DataFrame:
     frozen = lost_predictions(stored, plan.days, plan.settings) | _lost_outcomes(plan, stored, remade)
+    frozen |= _lost_usable_rows(plan, stored, remade)
     is_frozen = pl.col("day").is_in(sorted(frozen))
     untouched = set(plan.days["day"]) - set(remade["day"])
     kept = stored.filter(is_frozen | pl.col("day").is_in(sorted(untouched))).with_columns(frozen=is_frozen)
     return pl.concat([kept, remade.filter(~is_frozen)]).sort("day")
+
+
+def _lost_usable_rows(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> set[date]:
+    """Deleting repeats or unusable rows is no loss."""
+    both = stored.filter(pl.col("settings").is_in(_pooled(plan, stored))).join(remade, on="day")
+    return set(both.filter(pl.col(f"{name}_right") < pl.col(name) for name in ("source_rows", "rows"))["day"])
+
+
+def _pooled(plan: Plan, days: pl.DataFrame) -> list[str]:
+    """Those of the days' settings that can be pooled with tonight's."""
+    return [text for text in days["settings"].unique() if MadeUnder.from_json(text).pools_with(plan.settings)]
 
 
 def _lost_outcomes(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> set[date]:
@@ -70,9 +91,7 @@ def _lost_outcomes(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> se
     pairs = suspects.join(remade, on="day").select(
         "day", "settings", "known_to", "arrivals", "arrivals_right"
     )
-    is_comparable = {
-        text: MadeUnder.from_json(text).pools_with(plan.settings) for text in set(pairs["settings"])
-    }
+    comparable = _pooled(plan, pairs)
     first_held = min(plan.survey.outcomes["day"].drop_nulls(), default=date.max)
     lost = set()
     for day, settings, known_to, before, now in pairs.iter_rows():
@@ -82,25 +101,28 @@ def _lost_outcomes(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> se
             if any(event["dated"] and event["dated"] < first_held for event in before):
                 now = []
         had, has = (sum(arrival["rows"] for arrival in arrivals) for arrivals in (before, now))
-        if has < had or not is_comparable[settings]:
+        if has < had or settings not in comparable:
             lost.add(day)
     return lost
 
 
 def _with_status(plan: Plan, days: pl.DataFrame) -> pl.DataFrame:
-    pooled = [
-        text for text in days["settings"].unique() if MadeUnder.from_json(text).pools_with(plan.settings)
-    ]
     age = (pl.col("known_to") - pl.col("day")).dt.total_days()
     days = days.with_columns(known_to=pl.when("frozen").then("known_to").otherwise(plan.as_of))
-    return days.with_columns(
-        status=pl.when(~pl.col("settings").is_in(pooled))
+    days = days.with_columns(
+        status=pl.when(~pl.col("settings").is_in(_pooled(plan, days)))
         .then(pl.lit("outdated"))
         .when(SET_ASIDE > STRAY_ROWS, UNUSABLE_SHARE * (pl.col("rows") + SET_ASIDE) < SET_ASIDE)
         .then(pl.lit("withheld"))
         .when(age >= plan.model.horizon_days)
         .then(pl.lit("mature"))
         .otherwise(pl.lit("young"))
+    )
+    is_short = pl.col("day").is_in(
+        short_of_events(plan.model, plan.as_of, days.filter(pl.col("status") != "outdated"))
+    )
+    return days.with_columns(
+        status=pl.when(is_short, status="mature").then(pl.lit("incomplete")).otherwise("status")
     )
 
 
@@ -137,9 +159,18 @@ def _repacked(plan: Plan, days: pl.DataFrame, written: pl.DataFrame) -> pl.DataF
         kind = MadeUnder.from_json(group["settings"][0]).meaning["kind"]
         places = group.select(pl.struct("day", "part")).to_series().implode()
         cells = scan_parts(plan.folder, group, kind).filter(pl.struct("day", "part").is_in(places))
+        cells = cells.map(lambda table: table.sort(~ALL_ROWS, maintain_order=True))
         moved = group.drop("pack").with_columns(**write_part(plan.folder, cells))
         days = days.update(moved, on="day")
     return days
+
+
+def _unused_outcomes(plan: Plan, days: pl.DataFrame) -> int:
+    """Counted only while no day is frozen, since a purge leaves outcomes whose predictions are gone."""
+    if days["frozen"].any():
+        return 0
+    used = days["events"].sum() if plan.model.outcomes.missing == "negative" else days["with_outcome"].sum()
+    return max(plan.survey.outcomes_given(plan.model, days["day"][0], plan.as_of) - int(used), 0)
 
 
 def _saved_survey(plan: Plan) -> str:

@@ -69,9 +69,12 @@ def plan_run(
     stale = set(days.join(current, on=["day", "signature"], how="anti")["day"])
     short: set[date] = set()
     if previous and before:
-        stale |= _restated(model, timezone, days["day"], (before, previous.as_of), (survey, as_of))
+        gone, added = _changed_outcomes(_known(before, previous.as_of), _known(survey, as_of))
+        stale |= _restated(model, timezone, days["day"], survey, gone, added)
         if previous.settings.outcomes_counted == settings.outcomes_counted:
-            short = _in_reach(model, days["day"], _lost_dates(before, survey, previous.as_of))
+            lost = _lost_dates(_known(before, previous.as_of), _known(survey, previous.as_of), gone)
+            short = _in_reach(model, days["day"], lost)
+            short -= _revised_since(model, timezone, survey, as_of) if short else set()
     stale -= lost_predictions(stored, days, settings)
     batches = _batches(model, timezone, as_of, survey, days, stale, spread)
     is_unchanged = before is not None and before.entries.equals(survey.entries)
@@ -91,19 +94,17 @@ def plan_run(
 
 
 def lost_predictions(stored: pl.DataFrame, days: pl.DataFrame, settings: MadeUnder) -> set[date]:
-    """Stored days of which the source now holds fewer rows, or none."""
+    """Stored days of which the source now holds too few rows to make them again."""
     texts = stored["settings"].unique()
     alike = [
         text
         for text in texts
         if MadeUnder.from_json(text).predictions_counted == settings.predictions_counted
     ]
-    now = pl.col("source_rows_right").fill_null(0)
+    now = pl.col("source_rows_right").fill_null(-1)
     # Rows counted under other settings cannot be compared, and may just have moved to the next day.
     is_surely_gone = pl.col("frozen") | (pl.col("day") < days["day"][0] - timedelta(1))
-    is_lost = (
-        pl.when(pl.col("settings").is_in(alike)).then(now < pl.col("source_rows")).otherwise(is_surely_gone)
-    )
+    is_lost = pl.when(pl.col("settings").is_in(alike)).then(now < pl.col("rows")).otherwise(is_surely_gone)
     return set(stored.join(days, on="day", how="left").filter(is_lost)["day"])
 
 
@@ -138,6 +139,8 @@ def _fingerprint() -> pl.Expr:
 def _refuse_if_empty(survey: Survey, days: pl.DataFrame, model: Model, as_of: date) -> None:
     path, undated = model.predictions.path, survey.undated_rows
     refuse_if_too_many({Reason.NO_DATE: undated}, int(survey.predictions["rows"].sum()), path, {})
+    without_id, outcomes = survey.outcomes.select(pl.sum("without_id", "rows")).row(0)
+    refuse_if_too_many({Reason.OUTCOME_WITHOUT_ID: without_id}, outcomes, model.outcomes.path, {})
     if days.is_empty():
         first = survey.predictions["day"].min()
         cause = (
@@ -150,28 +153,42 @@ def _known(survey: Survey, as_of: date) -> pl.DataFrame:
     return survey.outcomes.filter(pl.col("day").fill_null(as_of) <= as_of, pl.col("rows") > 0)
 
 
+def _changed_outcomes(before: pl.DataFrame, now: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The files and dates whose rows have gone, and those that are new. A revised one is in both."""
+    old, new = (known.group_by("file", "day").agg(pl.sum("rows"), _fingerprint()) for known in (before, now))
+    gone, added = (
+        one.join(other, on=old.columns, how="anti", nulls_equal=True)
+        for one, other in ((old, new), (new, old))
+    )
+    return gone, added
+
+
 def _restated(
-    model: Model, timezone: str, days: pl.Series, before: tuple[Survey, date], now: tuple[Survey, date]
+    model: Model, timezone: str, days: pl.Series, survey: Survey, gone: pl.DataFrame, added: pl.DataFrame
 ) -> set[date]:
     """The days whose outcomes may differ from what they were at the last run."""
-    old, new = (
-        _known(*moment).group_by("file", "day").agg(pl.sum("rows"), _fingerprint())
-        for moment in (before, now)
-    )
-    gone = old.join(new, on=old.columns, how="anti", nulls_equal=True)
-    added = new.join(old, on=old.columns, how="anti", nulls_equal=True)
     restated, reached = _in_reach(model, days, gone["day"]), _in_reach(model, days, added["day"])
     if reached - restated and (model.outcomes.missing == "unknown" or added["day"].has_nulls()):
         # A new outcome could belong to any earlier day, and only its id says which.
         since = added["day"].drop_nulls().sort().head(1).to_list()
-        reached &= days_with_outcomes(model, timezone, now[0], files_of(added), *since)
+        reached &= days_with_outcomes(model, timezone, survey, files_of(added), *since)
     return restated | reached
 
 
-def _lost_dates(before: Survey, now: Survey, as_of: date) -> pl.Series:
-    old, new = (_known(survey, as_of).group_by("day").agg(pl.sum("rows")) for survey in (before, now))
+def _lost_dates(before: pl.DataFrame, now: pl.DataFrame, gone: pl.DataFrame) -> pl.Series:
+    """Among undated outcomes, new rows can hide the loss of old ones, so any change there is suspect."""
+    old, new = (known.group_by("day").agg(pl.sum("rows")) for known in (before, now))
     both = old.join(new, on="day", how="left", nulls_equal=True)
-    return both.filter(pl.col("rows_right").fill_null(0) < pl.col("rows"))["day"]
+    is_suspect = pl.col("day").is_null() & gone["day"].has_nulls()
+    return both.filter((pl.col("rows_right").fill_null(0) < pl.col("rows")) | is_suspect)["day"]
+
+
+def _revised_since(model: Model, timezone: str, survey: Survey, as_of: date) -> set[date]:
+    """An outcome that was overwritten after the as-of day is out of view for a night, not deleted."""
+    later = files_of(survey.outcomes.filter(pl.col("day") > as_of))
+    if not later or model.outcomes.missing == "negative":
+        return set()
+    return days_with_outcomes(model, timezone, survey, later, as_of + timedelta(1))
 
 
 def _reach(model: Model) -> timedelta:

@@ -28,7 +28,14 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
         summary = summary.filter(ALL_ROWS | pl.col("segment").is_in(model.segments))
     undated = (("no date", state.undated_rows),) if state.undated_rows else ()
     return History(
-        name, model, state.as_of, state.days.select(DAYS.names()), summary, undated, config.timezone
+        name,
+        model,
+        state.as_of,
+        state.days.select(DAYS.names()),
+        summary,
+        undated,
+        config.timezone,
+        state.unused_outcomes,
     )
 
 

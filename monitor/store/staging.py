@@ -1,6 +1,7 @@
 """Summarise a batch of days into parts that a commit may then adopt."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import reduce
 from itertools import groupby
 from pathlib import Path
@@ -35,9 +36,9 @@ def summaries(batch: Batch, advance: Advance) -> Iterator[Summarised]:
             counts, summarise(usable, model.kind, model.segments, extra_edges=model.exact_edges)
         )
 
-    chunks = map(summarised, read_batch(batch, advance))
-    for _, shards in groupby(chunks, key=lambda chunk: chunk.counts["day"].min()):
-        yield reduce(_added, shards)
+    with closing(read_batch(batch, advance)) as chunks:
+        for _, shards in groupby(map(summarised, chunks), key=lambda chunk: chunk.counts["day"].min()):
+            yield reduce(_added, shards)
 
 
 def _added(one: Summarised, other: Summarised) -> Summarised:

@@ -18,7 +18,7 @@ from calibrant.monitor.history import DAYS
 from calibrant.monitor.locations import is_remote
 from calibrant.monitor.store.files import replace_file
 from calibrant.monitor.store.settings import MadeUnder
-from calibrant.monitor.summary import ALL_ROWS, Summary
+from calibrant.monitor.summary import Summary
 
 FORMAT_VERSION = 1
 ROW_GROUP_CELLS = 32_768
@@ -44,11 +44,14 @@ class State:
     settings: MadeUnder
     days: pl.DataFrame
     undated_rows: int
+    unused_outcomes: int
     survey: str
     """Names the file that records what the sources held."""
 
     def is_same_as(self, other: "State") -> bool:
-        ours, theirs = ((s.as_of, s.settings, s.undated_rows, s.survey) for s in (self, other))
+        ours, theirs = (
+            (s.as_of, s.settings, s.undated_rows, s.unused_outcomes, s.survey) for s in (self, other)
+        )
         return ours == theirs and self.days.equals(other.days)
 
 
@@ -80,6 +83,7 @@ def read_state(folder: Path) -> State | None:
             settings=MadeUnder.from_json(about["settings"]),
             days=pl.read_parquet(content).select(STORED_DAYS.names()),
             undated_rows=int(about["undated_rows"]),
+            unused_outcomes=int(about["unused_outcomes"]),
             survey=about["survey"],
         )
 
@@ -94,6 +98,7 @@ def write_state(folder: Path, state: State) -> None:
         "as_of": state.as_of.isoformat(),
         "settings": state.settings.to_json(),
         "undated_rows": str(state.undated_rows),
+        "unused_outcomes": str(state.unused_outcomes),
         "survey": state.survey,
     }
     write_table(folder / "days.parquet", state.days, about)
@@ -116,8 +121,7 @@ def write_part(folder: Path, summary: Summary) -> dict[str, pl.Expr]:
     for table in SUMMARY_TABLES:
         content = io.BytesIO()
         cells = getattr(summary, table).with_columns(part=pl.lit(part)).collect()
-        # In this order and in small groups, a reader of the totals can pass over the slices.
-        cells = cells.sort(~ALL_ROWS, maintain_order=True)
+        # The totals come first, so with small row groups a reader of them can pass over the slices.
         cells.write_parquet(content, compression="lz4", row_group_size=ROW_GROUP_CELLS)
         replace_file(part_file(folder, table, part), content.getvalue())
         pointers[f"{table}_crc"] = pl.lit(zlib.crc32(content.getbuffer()), pl.Int64)

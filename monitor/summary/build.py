@@ -7,7 +7,7 @@ import polars as pl
 
 from calibrant.monitor.config import Kind
 from calibrant.monitor.summary.edges import COARSE, FINE, amount_edges, bin_index, round_errors, score_edges
-from calibrant.monitor.summary.tables import SLICE, Summary, pooled_moments, weighted_mean
+from calibrant.monitor.summary.tables import MEANS, SLICE, Summary, recentred, weighted_mean
 
 LOG_LOSS_CLIP = 1e-15
 
@@ -57,7 +57,7 @@ def summarise(
     rows = rows.with_columns(pl.col("prediction", "outcome").cast(pl.Float64))
     bins = _bin(rows["prediction"], None if exact else amount_edges(FINE))
     terms = rows.select(*carried, bin=bins, **_numeric_terms(rows.columns))
-    errors = per_slice(_errors(rows, carried, exact), ["bin", "error"], _keep_rows if exact else _add_errors)
+    errors = per_slice(_errors(rows, carried, exact), ["bin", "error"], _keep_rows if exact else _add)
     return Summary(kind, _completed(per_slice(terms, ["bin", "known"], _add_moments)), errors, exact)
 
 
@@ -70,7 +70,7 @@ def add_summaries(one: Summary, other: Summary) -> Summary:
 
     if one.kind == "probability":
         return Summary(one.kind, added("bins", ["bin", "outcome"], _add), added("detail", ["age"], _add))
-    errors = added("detail", ["bin", "error"], _add_errors)
+    errors = added("detail", ["bin", "error"], _add)
     return Summary(one.kind, added("bins", ["bin", "known"], _add_moments), errors)
 
 
@@ -156,17 +156,18 @@ def _errors(rows: pl.DataFrame, carried: list[str], exact: bool) -> pl.DataFrame
     )
 
 
-def _add(cells: pl.LazyFrame, keys: list[str], **special: pl.Expr) -> pl.LazyFrame:
-    sums = {name: pl.col(name).sum() for name in cells.collect_schema() if name not in keys}
-    return cells.group_by(keys).agg(**sums | special)
+def _add(cells: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
+    names = (name for name in cells.collect_schema() if name not in keys)
+    return cells.group_by(keys).agg(
+        **{name: weighted_mean(name) if name in MEANS else pl.sum(name) for name in names}
+    )
 
 
 def _add_moments(cells: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    return _add(cells, keys, **pooled_moments())
-
-
-def _add_errors(cells: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    return _add(cells, keys, **{name: weighted_mean(name) for name in ("mean_prediction", "mean_outcome")})
+    # Two plain passes take a third of the time of one pass with the means nested in it.
+    means = cells.with_columns(weighted_mean(name).over(keys).alias(f"pooled_{name}") for name in MEANS)
+    centred = means.with_columns(**recentred(*(pl.col(f"pooled_{name}") for name in MEANS)))
+    return _add(centred.select(cells.collect_schema().names()), keys)
 
 
 def _keep_rows(cells: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:

@@ -65,6 +65,28 @@ def test_a_collapsed_day_is_an_incident_that_closes_and_never_feeds_the_alarm(wo
     assert found.incomplete_days == {day(100)}
 
 
+def test_a_feed_that_stays_collapsed_does_not_become_usual(world):
+    found = check(world, ROWS.filter((OFFSET < 60) | (pl.col("id") % 30 == 0)))
+    assert [(i.cause, i.opened, i.closed) for i in found.incidents] == [
+        ("predictions collapsed", day(60), None)
+    ]
+
+
+def test_a_holiday_may_be_as_quiet_as_a_weekend_but_a_week_may_not(world):
+    weekday, trickle = pl.col("day").dt.weekday() <= 5, pl.col("id") % 10 == 0
+    assert check(world, ROWS.filter((weekday & (OFFSET != 112)) | trickle), 112).incidents == ()
+    world.write("p.parquet", ROWS.filter((weekday & (OFFSET < 112)) | trickle))
+    assert open_causes(check_data(world.fill(116))) == ["predictions collapsed"]
+
+
+def test_a_hole_and_a_slice_that_ended_are_mentioned(world):
+    rows = ROWS.filter(~OFFSET.is_between(80, 89), (pl.col("region") != "north") | (OFFSET < 100))
+    assert check(world, rows, segments=["region"]).notes == (
+        "There are no predictions between 2024-03-20 and 2024-03-31.",
+        "There are no predictions for region = north after 2024-04-09.",
+    )
+
+
 def test_a_withheld_day_is_an_incident(world):
     found = check(world, ROWS.with_columns(p=pl.when((OFFSET != 119) | (pl.col("id") % 5 > 0)).then("p")))
     assert open_causes(found) == ["unusable rows"]
@@ -104,6 +126,28 @@ def test_a_stalled_feed_is_one_incident_and_its_days_are_incomplete(world):
 def test_events_purged_before_the_first_run_do_not_become_the_reference(world):
     found = check(world, ROWS, events=EVENTS.filter(pl.col("seen") >= day(40)))
     assert {day(offset) for offset in range(38)} <= found.incomplete_days
+
+
+@pytest.mark.parametrize("time", ["seen", None])
+def test_days_whose_events_the_feed_never_held_give_no_figures(world, time):
+    check(world, ROWS, events=EVENTS.filter(pl.col("id") >= 40 * 300), time=time)
+    assert day(38) < world.history().mature_days[0] <= day(41)
+
+
+def test_a_stall_whose_backlog_was_delivered_leaves_every_day_whole(world):
+    is_held_up = pl.col("seen").is_between(day(60), day(65))
+    found = check(
+        world,
+        ROWS,
+        events=EVENTS.with_columns(seen=pl.when(is_held_up).then(day(66)).otherwise("seen")),
+        horizon_days=30,
+    )
+    assert (open_causes(found), found.incomplete_days) == ([], frozenset())
+
+
+def test_a_cautious_model_is_not_taken_for_a_short_horizon(world):
+    events = events_of(ROWS, np.arange(ROWS.height) % 21)
+    assert check(world, ROWS.with_columns((pl.col("p") * 2).clip(0, 1)), events=events).incidents == ()
 
 
 def test_an_undated_feed_that_stalls_is_an_incident(world):

@@ -65,6 +65,27 @@ def test_an_empty_or_ragged_csv_is_refused(world, content):
     assert "fields" in world.configure({"path": "p.csv"}).failure()
 
 
+def test_files_that_spell_a_column_differently_are_refused(world):
+    world.write("p/a.parquet", ROWS[:250]).write("p/b.parquet", ROWS[250:].rename({"region": "region "}))
+    assert "'region' and 'region '" in world.configure({"path": "p"}, segments=["region"]).failure()
+
+
+@pytest.mark.parametrize(
+    "never", ["'infinity'::DATE", "'9999-12-31 23:59:59+00'::TIMESTAMPTZ", "'20240-01-01'::DATE"]
+)
+@pytest.mark.parametrize("joined", [True, False])
+def test_a_date_that_stands_for_never_is_no_event(world, never, joined):
+    query = f"SELECT *, CASE WHEN y = 1 THEN day ELSE {never} END AS seen FROM rows"
+    source, outcomes = (
+        {"path": "p.duckdb", "query": query, "id": "id"},
+        {"time": "seen", "missing": "negative"},
+    )
+    world.write("p.duckdb", ROWS).configure(
+        source, outcomes | (source if joined else {}), top='timezone = "Asia/Tokyo"'
+    )
+    assert totals(world.run()) == totals_of(ROWS)
+
+
 def test_a_narrow_type_in_the_first_file_does_not_round_the_others(world):
     rows = ROWS.with_columns(p=ROWS["p"].scatter(0, 1.0))
     world.write("p/a.parquet", rows[:1].cast({"p": int})).write("p/b.parquet", rows[1:])

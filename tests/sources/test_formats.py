@@ -80,6 +80,7 @@ SAVED = {
     "quotes everywhere": ROWS.write_csv(quote_style="always").encode(),
     "true and false": ROWS.with_columns(pl.col("y") == 1).write_csv().replace("true", "TRUE").encode(),
     "1.0 and 0.0": ROWS.cast({"y": float}).write_csv().encode(),
+    "an offset after a space": ROWS.write_csv(date_format="%Y-%m-%d 09:30:00 -0500").encode(),
     "times of day": ROWS.cast({"day": pl.Datetime}).write_csv().encode(),
 }
 
@@ -99,6 +100,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(world, clean, form):
         (ROWS.write_csv(date_format="%d/%m/%Y").encode(), {"date_format": "%d/%m/%Y"}),
         (ROWS.write_csv(date_format="%m/%d/%y").encode(), {"date_format": "%m/%d/%y"}),
         (ROWS.write_csv(date_format="%d-%b-%Y").encode(), {"date_format": "%d-%b-%Y"}),
+        (ROWS.write_csv(date_format="%Y.%m.%d").encode(), {"date_format": "%Y.%m.%d"}),
         (ROWS.write_csv(date_format="%Y%m%d").encode(), {"date_format": "%Y%m%d"}),
         (
             ROWS.with_columns(pl.col("day").dt.epoch("s")).write_csv().encode(),
@@ -116,6 +118,20 @@ def test_an_ambiguous_file_names_its_setting_and_is_right_once_that_is_set(world
     (world.folder / "p.csv").write_bytes(content)
     assert f"`{next(iter(setting))}`" in world.configure({"path": "p.csv"}, segments=["region"]).failure()
     assert_same_history(world.configure({"path": "p.csv"} | setting, segments=["region"]).fill(), clean)
+
+
+def test_a_folder_may_mix_files_with_and_without_a_title(world, clean):
+    world.write("p/a.csv", ROWS[:200]).write("p/c.csv", ROWS[400:])
+    (world.folder / "p/b.csv").write_text("February,,,,\n" + ROWS[200:400].write_csv())
+    assert_same_history(world.configure({"path": "p"}, segments=["region"]).fill(), clean)
+
+
+def test_ids_and_dates_that_went_through_a_spreadsheet_still_join(world, clean):
+    world.write("p.parquet", ROWS.with_columns(pl.col("id").cast(str).str.zfill(6)))
+    (world.folder / "o.csv").write_text(ROWS.write_csv(date_format="%d/%m/%Y"))
+    ids = {"id": ["id", "day"]}
+    world.join(ids, settings={"segments": ["region"]}, path="o.csv", value="y", date_format="%d/%m/%Y", **ids)
+    assert_same_history(world.fill(), clean)
 
 
 def test_a_few_amounts_with_a_thousands_mark_are_never_dropped(world):

@@ -76,6 +76,25 @@ def test_declined_cases_count_for_volume_only(world):
     assert history.days.select("rows", "with_outcome", "unobserved").row(0) == (3, 2, 1)
 
 
+def test_declined_cases_need_no_weight_or_cost(world):
+    world.write("p.parquet", {"day": day(0), "p": [0.1, 0.2], "y": [0, None], "amount": [5.0, None]})
+    world.configure(
+        {"observed": "p < 0.15", "weight": "amount"}, costs={"false_positive": 1, "false_negative": "amount"}
+    )
+    assert outcome_by_score(world.fill()) == {0.1: 0, 0.2: None}
+
+
+def test_events_that_stand_for_no_prediction_are_counted(world):
+    rows = scored()
+    events = rows.filter(y=1).select("id")
+    world.write("p.parquet", rows).write("o.parquet", pl.concat([events, -1 - events[:9]])).join(
+        missing="negative"
+    )
+    assert any(note.startswith("Outcomes not used: 9.") for note in world.night(9).notes)
+    world.write("o.parquet", events.with_columns(pl.when(pl.col("id") > 100).then("id")))
+    assert "outcome without an id" in world.failure()
+
+
 def test_where_leaves_rows_out(world):
     rows = scored()
     history = world.write("p.parquet", rows).configure({"where": "region = 'north' OR p > 0.5"}).fill()

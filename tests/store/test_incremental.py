@@ -170,6 +170,33 @@ class TestPurges:
         history = world.write("o.parquet", {"id": [1, 2], "seen": day(4)}).fill(as_of=9)
         assert history.days.select("status", "frozen").rows() == [("young", True)]
 
+    @pytest.mark.parametrize("missing", ["negative", "unknown"])
+    def test_a_rolling_window_of_undated_outcomes_loses_none(self, world, missing):
+        feed = self.ROWS.filter(y=1) if missing == "negative" else self.ROWS
+        world.write("p.parquet", self.ROWS).join(value="y", missing=missing)
+        world.write("o.parquet", feed.filter(pl.col("id") < 500)).fill(9)
+        history = world.write("o.parquet", feed.filter(pl.col("id") >= 100)).fill(19)
+        assert totals(history) == totals_of(self.ROWS)
+
+    def test_an_undated_event_that_is_revised_to_none_is_restated(self, world):
+        world.write("p.parquet", self.ROWS).write("o.parquet", self.ROWS).join(
+            value="y", missing="negative"
+        ).fill()
+        cured = self.ROWS.with_columns(y=pl.col("y") * (pl.col("id") > 20))
+        assert totals(world.write("o.parquet", cured).fill()) == totals_of(cured)
+
+    def test_an_outcome_overwritten_after_the_as_of_day_freezes_nothing(self, world):
+        feed = self.ROWS.with_columns(seen=pl.col("day"))
+        world.write("p.parquet", self.ROWS).write("o.parquet", feed).join(value="y", time="seen").fill(20)
+        world.write("o.parquet", feed.with_columns(seen=pl.when(id=7).then(day(22)).otherwise("seen")))
+        assert not world.fill(21).days["frozen"].any()
+        assert totals(world.fill(22)) == totals_of(self.ROWS)
+
+    def test_deleting_repeats_and_unusable_rows_freezes_nothing(self, stored):
+        unusable = self.ROWS[:3].with_columns(id=-1 - pl.col("id"), p=2.0)
+        stored.write("p.parquet", pl.concat([self.ROWS, self.ROWS[:70], unusable])).fill(31)
+        assert not stored.write("p.parquet", self.ROWS).fill(32).days["frozen"].any()
+
     def test_an_event_whose_date_is_corrected_freezes_nothing(self, stored):
         moved = self.EVENTS.with_columns(
             seen=pl.when(pl.col("seen") == day(9)).then(day(8)).otherwise("seen")
