@@ -8,17 +8,16 @@ from typing import Annotated, Any
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.figures import print_grid
-from calibrant.cli.output import stdout
+from calibrant.cli.figures import print_grid, print_heading
 from calibrant.monitor.alerts import read_incidents
 from calibrant.monitor.assessment import assess
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.decisions import Decision, Question
 from calibrant.monitor.decisions.advice import cutoff_text, percent
-from calibrant.monitor.errors import UsageError
 from calibrant.monitor.history import History
+from calibrant.monitor.metrics.stored import check_days
 from calibrant.monitor.store import stored_histories
-from calibrant.monitor.text import number, printable
+from calibrant.monitor.text import number
 
 First = Annotated[date | None, Parameter(name="--from", help="The first day, in place of the recent days.")]
 Last = Annotated[date | None, Parameter(name="--to", help="The last day.")]
@@ -50,21 +49,15 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
 
 def decisions(config: Path, model: str | None, question: Question) -> Iterator[tuple[History, Decision]]:
     """Reached as the night reaches them, so that they agree with its report."""
-    if question.first and question.last and question.first > question.last:
-        raise UsageError(f"--from {question.first} is after --to {question.last}. Swap them.")
+    check_days(question.first, question.last)
     settings = load_config(config)
     for history in stored_histories(settings, model):
         ledger = read_incidents(settings.store_folder(history.name)) or ()
         yield history, assess(history, ledger, question).decision
 
 
-def print_heading(history: History, decision: Decision) -> None:
-    stdout.print(f"{history.name}: {decision.window}" if decision.window else history.name, style="bold")
-
-
-def print_paragraph(text: str | None) -> None:
-    if text:
-        stdout.print(printable(text), end="\n\n")
+def print_title(history: History, decision: Decision) -> None:
+    print_heading(f"{history.name}: {decision.window}" if decision.window else history.name)
 
 
 def print_table(frame: pl.DataFrame, *keys: str) -> None:

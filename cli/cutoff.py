@@ -5,12 +5,13 @@ from typing import Annotated
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.advice import First, Last, decisions, print_heading, print_paragraph, print_table
+from calibrant.cli.advice import First, Last, decisions, print_table, print_title
+from calibrant.cli.figures import print_paragraph
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
 from calibrant.cli.output import print_csv, print_json, stderr
 from calibrant.monitor.config import Model
 from calibrant.monitor.decisions import Decision, Question
-from calibrant.monitor.decisions.advice import Row, range_advice
+from calibrant.monitor.decisions.advice import Row, points_advice, range_advice
 from calibrant.monitor.decisions.cutoff import Reason
 from calibrant.monitor.decisions.tally import prices_of
 from calibrant.monitor.errors import UsageError
@@ -48,7 +49,7 @@ def cutoff(
     records = []
     for history, decision in found:
         if format == "table":
-            print_heading(history, decision)
+            print_title(history, decision)
             _print(decision, curve)
         elif own := _records(decision, history.model, curve):
             records += [{"model": history.name} | record for record in own]
@@ -114,6 +115,7 @@ def _print(decision: Decision, with_curve: bool) -> None:
         points = decision.points.filter(ALL_ROWS).with_columns(pl.col("label").replace(names))
         counts = ("false_positives", "false_negatives")
         print_table(points, "label", "cutoff_used", "flag_rate", *counts, "precision", "recall", "cost")
+        print_paragraph(points_advice(points))
     if decision.cutoffs is not None and decision.sensitivity is not None:
         print_paragraph(range_advice(decision.cutoffs, decision.sensitivity))
         _print_slices(decision.cutoffs, "corrected", "empirical", "recommended", "change", "saving")

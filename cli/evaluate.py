@@ -132,7 +132,7 @@ def _print(found: Evaluation) -> None:
     for model in found.summaries:
         own = pl.col("model") == model
         if sentences := found.readings.get(model):
-            stdout.print(printable(f"{model}: {' '.join(sentences)}"), end="\n\n")
+            figures.print_paragraph(f"{model}: {' '.join(sentences)}")
         if len(found.metrics) > len(overall):
             figures.print_heading(f"{model}: slices")
             figures.print_rows(found.metrics.filter(own), figures.BRIEF[found.kind])

@@ -64,12 +64,17 @@ def figure(value: float | None, digits: int = 3) -> str:
 def interval(record: Record, name: str) -> str:
     """With more digits where the ends would look the same."""
     low, high = record.get(f"{name}_low"), record.get(f"{name}_high")
-    digits = next((digits for digits in range(3, 8) if figure(low, digits) != figure(high, digits)), 3)
+    digits = next((digits for digits in range(3, 13) if figure(low, digits) != figure(high, digits)), 3)
     return "" if low is None else f"{figure(low, digits)} to {figure(high, digits)}"
 
 
 def print_heading(text: str) -> None:
     stdout.print(printable(text), style="bold")
+
+
+def print_paragraph(text: str | None) -> None:
+    if text:
+        stdout.print(printable(text), end="\n\n")
 
 
 def print_grid(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

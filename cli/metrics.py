@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.figures import BANDS, BRIEF, TESTS, TESTS_NOTE, print_data, print_overview, print_rows
+from calibrant.cli import figures
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
 from calibrant.cli.output import stderr, stdout
 from calibrant.monitor.config_file import load_config
@@ -36,7 +36,9 @@ def metrics(
     tables = []
     for store in stores:
         if format == "table" and show == "metrics":
-            table = store.metrics(by, [name for name in BRIEF[store.history.model.kind] if name != "n"])
+            table = store.metrics(
+                by, [name for name in figures.BRIEF[store.history.model.kind] if name != "n"]
+            )
         else:
             table = getattr(store, show)(by)
         tables.append(table.select(pl.lit(store.history.name).alias("model"), pl.all()))
@@ -45,7 +47,7 @@ def metrics(
         elif format == "table":
             _print(store, tables[-1], show, by)
     if format != "table":
-        print_data(tables, format == "json")
+        figures.print_data(tables, format == "json")
     elif show == "metrics" and any(map(len, tables)):
         stdout.print("≈ marks an estimate from the store's bins.")
 
@@ -63,26 +65,27 @@ def _nothing(store: StoredModel) -> str:
 def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> None:
     history, kind = store.history, store.history.model.kind
     if show == "psi":
-        stdout.print("{}: against {} to {}".format(history.name, *history.reference or ()), style="bold")
-        print_rows(table, {"n": "Rows", "psi": "PSI", "psi_noise": "From noise alone"})
+        figures.print_heading("{}: against {} to {}".format(history.name, *history.reference or ()))
+        figures.print_rows(table, {"n": "Rows", "psi": "PSI", "psi_noise": "From noise alone"})
         return
-    days = history.mature_days.filter(
-        history.mature_days.is_between(store.first or date.min, store.last or date.max)
-    )
-    stdout.print(f"{history.name}: mature days from {days[0]} to {days[-1]}", style="bold")
+    days = [day for day in history.mature_days if (store.first or day) <= day <= (store.last or day)]
+    figures.print_heading(f"{history.name}: mature days from {days[0]} to {days[-1]}")
     if show == "reliability":
-        print_rows(table, BANDS)
+        figures.print_rows(table, figures.BANDS)
     elif show == "backtests":
-        print_rows(table, {"n": "Rows"} | TESTS)
-        stdout.print(TESTS_NOTE, end="\n\n")
+        figures.print_rows(table, {"n": "Rows"} | figures.TESTS)
+        figures.print_paragraph(figures.TESTS_NOTE)
     else:
         if by == "all":
-            all_rows = replace(store, history=replace(history, summary=history.summary.filter(ALL_ROWS)))
-            overall = all_rows.metrics().row(0, named=True)
-            print_overview([overall], kind)
-            if kind == "numeric" and (
-                sentences := reading(overall, MetricSettings.of(history.model).quantile)
-            ):
-                stdout.print(" ".join(sentences), end="\n\n")
+            _print_overview(
+                replace(store, history=replace(history, summary=history.summary.filter(ALL_ROWS)))
+            )
         if by != "all" or len(table) > 1:
-            print_rows(table, BRIEF[kind])
+            figures.print_rows(table, figures.BRIEF[kind])
+
+
+def _print_overview(all_rows: StoredModel) -> None:
+    model, overall = all_rows.history.model, all_rows.metrics().row(0, named=True)
+    figures.print_overview([overall], model.kind)
+    if model.kind == "numeric":
+        figures.print_paragraph(" ".join(reading(overall, MetricSettings.of(model).quantile)))

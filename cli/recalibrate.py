@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.advice import First, Last, decisions, print_heading, print_paragraph, print_table
+from calibrant.cli.advice import First, Last, decisions, print_table, print_title
+from calibrant.cli.figures import print_paragraph
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
 from calibrant.cli.output import print_csv, print_json, stderr
 from calibrant.monitor.decisions import Decision, Question, Recalibration
@@ -92,7 +93,7 @@ def _records(history: History, decision: Decision) -> list[Row]:
 
 def _print_checks(history: History, decision: Decision) -> None:
     result = _result(decision)
-    print_heading(history, decision)
+    print_title(history, decision)
     print_paragraph(result.advice)
     if result.checks is not None:
         checks = result.checks.with_columns(label=pl.col("method").replace(NAMES))

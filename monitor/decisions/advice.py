@@ -117,6 +117,18 @@ def range_advice(cutoffs: pl.DataFrame, sensitivity: pl.DataFrame) -> str:
     )
 
 
+def points_advice(points: pl.DataFrame) -> str:
+    """What a reader must know before comparing the priced cutoffs of one slice."""
+    moved = points.filter(pl.col("cutoff") != pl.col("cutoff_used")).select("cutoff", "cutoff_used").rows()
+    sentences = [f"{asked} is priced at {used}, the nearest stored edge." for asked, used in moved]
+    if unseen := points.filter(~pl.col("observed"))["cutoff_used"].unique().sort().to_list():
+        sentences.append(
+            f"The true figures at {', '.join(map(cutoff_text, unseen))} are unknown: "
+            "cases with no outcome would change sides, and are not counted."
+        )
+    return " ".join(sentences)
+
+
 def coverage_advice(coverage: pl.DataFrame) -> str | None:
     gaps = coverage.with_columns(run=pl.col("observed").rle_id()).filter(~pl.col("observed"))
     if gaps.is_empty():

@@ -44,6 +44,8 @@ class Correction:
                 raise ValueError("Platt scaling needs an `intercept` and a `slope` above 0")
         elif not (0 < len(self.scores) == len(self.probabilities) and (np.diff(self.scores) > 0).all()):
             raise ValueError("isotonic regression needs rising `scores` and as many `probabilities`")
+        if not all(0 <= probability <= 1 for probability in self.probabilities):
+            raise ValueError("`probabilities` must lie from 0 to 1")
 
     def apply(self, scores: ArrayLike) -> NDArray[np.float64]:
         """Correct a score, or a list, array or series of them. A missing score gives NaN."""

@@ -9,7 +9,7 @@ import polars as pl
 
 from calibrant.monitor.decisions import advice, tables
 from calibrant.monitor.decisions.capacity import review_bands
-from calibrant.monitor.decisions.coverage import coverage_by_score
+from calibrant.monitor.decisions.coverage import coverage_by_score, within_reach
 from calibrant.monitor.decisions.cutoff import MATERIAL, REST, STILL_MATERIAL, choose, find_options
 from calibrant.monitor.decisions.decision import Decision, Question
 from calibrant.monitor.decisions.optimum import common_shock
@@ -76,7 +76,8 @@ def _for_probabilities(
 
     options = find_options(book, costs, unobserved, is_standing[0])
     choice = choose(book, costs, options, shock, is_standing, resting)
-    cutoffs = tables.cutoffs_table(book, costs, options, choice, unobserved, shock)
+    observed = within_reach(unobserved, options.start)
+    cutoffs = tables.cutoffs_table(book, costs, options, choice, observed, shock)
     bands = review_bands(book, costs, costs.capacity, unobserved) if costs.capacity else None
     text = advice.cutoff_advice(cutoffs, costs, window)
     # A small slice may have much to gain for its size, and too little for anyone to be called about.
@@ -89,8 +90,8 @@ def _for_probabilities(
         window=window,
         incidents=_incidents(history, changes, text, window),
         cutoffs=cutoffs,
-        points=tables.points_table(book, cutoffs, choice.chosen, question.at),
-        curve=tables.curve_table(book, options, unobserved) if book.prices else None,
+        points=tables.points_table(book, cutoffs, choice.chosen, observed, question.at),
+        curve=tables.curve_table(book, within_reach(unobserved, options.base)) if book.prices else None,
         sensitivity=tables.sensitivity_table(book, options) if book.prices else None,
         coverage=coverage,
         coverage_advice=advice.coverage_advice(coverage),

@@ -31,8 +31,8 @@ class Decision:
         `candidate_saving`, `later_saving`, `near_low`, `near_high`.
     `points`, by slice and `label` (current, recommended, half, at): `cutoff`, `cutoff_used`,
         `true_positives`, `false_positives`, `false_negatives`, `true_negatives`, `precision`, `recall`,
-        `flag_rate`, `cost`.
-    `curve`, by slice and `cutoff`: `cost`, `flag_rate`, and whether the scores on the way were `observed`.
+        `flag_rate`, `cost`, and whether the scores on the way there were `observed`.
+    `curve`, by slice and `cutoff`: `cost`, `flag_rate`, `observed`.
     `sensitivity`, by `factor` on the cost of a miss: `formula`, `cutoff`, and whether that is `limited`.
     `coverage`, by score band from `low` to `high`: `rows`, `with_outcome`, `coverage`, `observed`.
     `capacity`, by `band` of reviews, the first being today's: `cutoff`, `reviews_per_day`,

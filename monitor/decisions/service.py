@@ -8,6 +8,7 @@ from calibrant.monitor.decisions.cutoff import MATERIAL, bars
 from calibrant.monitor.decisions.window import Window
 from calibrant.monitor.summary import SLICE
 from calibrant.monitor.summary.edges import COARSE, amount_edges
+from calibrant.monitor.summary.tables import weighted_mean
 
 SHORT, LONG, SHORTFALL = pl.col("short"), pl.col("long"), pl.col("shortfall")
 
@@ -77,7 +78,7 @@ def _adjustments(cells: pl.DataFrame) -> pl.DataFrame:
     pooled = cells.group_by(*SLICE, "error").agg(
         SHORT.sum(),
         stakes=(SHORT + LONG).sum(),
-        shortfall=(SHORTFALL * pl.col("weight")).sum() / pl.sum("weight"),
+        shortfall=weighted_mean("shortfall"),
         varies=pl.max("most") - pl.min("least") > 1e-6 * pl.col("error").first().abs(),
     )
     inside = (SHORT.sum() - stakes.cum_sum() + stakes) / stakes

@@ -4,24 +4,21 @@ import numpy as np
 import polars as pl
 
 from calibrant.monitor.config import Costs
-from calibrant.monitor.decisions.coverage import within_reach
 from calibrant.monitor.decisions.cutoff import MATERIAL, Choice, Options, first_true
 from calibrant.monitor.decisions.optimum import best_cutoff, corrected_cutoff, saving_error
 from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, below, ends, flagged, pick, share
+from calibrant.monitor.metrics.metric import Z
 
-Z_95 = 1.96
 SENSITIVITY = np.array([1 / 2, 2 / 3, 1, 3 / 2, 2])
 
 
 def cutoffs_table(
-    book: Book, costs: Costs, options: Options, choice: Choice, unobserved: Flags, shock: Floats
+    book: Book, costs: Costs, options: Options, choice: Choice, observed: Flags, shock: Floats
 ) -> pl.DataFrame:
     tally, start, chosen, candidate = book.whole, options.start, choice.chosen, options.candidate
     has_current, priced = costs.current_cutoff is not None, book.priced
-    saving = _only(
-        tally.saving(start, chosen), priced & has_current & pick(within_reach(unobserved, start), chosen)
-    )
-    margin = Z_95 * saving_error(tally, start, chosen, shock)
+    saving = _only(tally.saving(start, chosen), priced & has_current & pick(observed, chosen))
+    margin = Z * saving_error(tally, start, chosen, shock)
     recommended = book.edges[chosen]
     if options.default is not None:
         recommended = np.where(chosen == start, options.default, recommended)
@@ -49,7 +46,9 @@ def cutoffs_table(
     )
 
 
-def points_table(book: Book, cutoffs: pl.DataFrame, chosen: Indices, at: tuple[float, ...]) -> pl.DataFrame:
+def points_table(
+    book: Book, cutoffs: pl.DataFrame, chosen: Indices, observed: Flags, at: tuple[float, ...]
+) -> pl.DataFrame:
     """Counts are of rows with an outcome, and the flag rate of all rows. Only the cost is weighted."""
     tally = book.whole
     misses, catches = below(tally.events), flagged(tally.events)
@@ -71,6 +70,7 @@ def points_table(book: Book, cutoffs: pl.DataFrame, chosen: Indices, at: tuple[f
             recall=share(caught, catches[:, 0]),
             flag_rate=share(pick(flags, at), flags[:, 0]),
             cost=_only(pick(tally.cost, at), book.priced),
+            observed=pick(observed, at),
         )
 
     def fixed(label: str, cutoff: float) -> pl.DataFrame:
@@ -87,7 +87,7 @@ def points_table(book: Book, cutoffs: pl.DataFrame, chosen: Indices, at: tuple[f
     )
 
 
-def curve_table(book: Book, options: Options, unobserved: Flags) -> pl.DataFrame:
+def curve_table(book: Book, observed: Flags) -> pl.DataFrame:
     """Every cutoff at which a slice's flags change, and the one that flags nothing."""
     shown, flags = book.whole.rows > 0, flagged(book.whole.rows)
     shown[:, -1] = True
@@ -96,7 +96,7 @@ def curve_table(book: Book, options: Options, unobserved: Flags) -> pl.DataFrame
         cutoff=book.edges[column],
         cost=book.whole.cost[shown],
         flag_rate=flags[shown] / flags[row, 0],
-        observed=within_reach(unobserved, options.base)[shown],
+        observed=observed[shown],
     )
 
 

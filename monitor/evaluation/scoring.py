@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -91,7 +92,8 @@ def evaluate(
     0.055
     """
     models, segments = _distinct(prediction, "prediction"), _distinct(segments, "segment")
-    _distinct(outcome, "outcome")
+    _distinct([outcome], "outcome")
+    _distinct(weight, "weight")
     labels = {"positive": _listed(positive), "negative": _listed(negative)}
     if not models:
         raise UsageError("No prediction column is named. Name at least one.")
@@ -126,10 +128,12 @@ def _stacked(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
 
 
 def _listed(given: Any) -> list[Any]:
+    if given is None:
+        return []
     return list(given) if isinstance(given, Sequence | set) and not isinstance(given, str) else [given]
 
 
-def _distinct(given: str | Sequence[str], role: str) -> list[str]:
+def _distinct(given: str | Sequence[str] | None, role: str) -> list[str]:
     columns = _listed(given)
     if not all(isinstance(column, str) for column in columns):
         raise UsageError(f"The {role} is given by the name of its column. Put the values in the frame.")
@@ -159,7 +163,8 @@ def _settings(
     if bands is None:
         return MetricSettings(None, quantile, variables)
     low, high = (0, 1) if kind == "probability" else (float("-inf"), float("inf"))
-    if not all(low <= edge <= high for edge in bands) or any(a >= b for a, b in pairwise(bands)):
+    on_scale = all(isinstance(edge, Real) and low <= float(edge) <= high for edge in bands)
+    if not on_scale or any(a >= b for a, b in pairwise(bands)):
         raise UsageError("`bands` must be rising edges on the predictions' scale, such as 0.01, 0.05, 0.2.")
     return MetricSettings(tuple(float(edge) for edge in bands if low < edge < high), quantile, variables)
 

@@ -1,7 +1,8 @@
 """Read a model's figures from its store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
 
@@ -17,6 +18,14 @@ from calibrant.monitor.metrics.table import METRICS, model_metrics
 from calibrant.monitor.store import read_history
 
 
+def check_days(first: date | None, last: date | None) -> None:
+    for day in (first, last):
+        if not isinstance(day, date | None) or isinstance(day, datetime):
+            raise UsageError(f"{day!r} is not a day. Give a date, such as datetime.date(2026, 1, 31).")
+    if first and last and first > last:
+        raise UsageError(f"The first day (--from {first}) is after the last (--to {last}). Swap them.")
+
+
 @dataclass(frozen=True)
 class StoredModel:
     """One model's days from `first` to `last`. Each table has rows for every slice and period."""
@@ -26,12 +35,11 @@ class StoredModel:
     last: date | None = None
 
     def __post_init__(self) -> None:
-        if self.first and self.last and self.first > self.last:
-            raise UsageError(f"The first day, {self.first}, is after the last, {self.last}. Swap them.")
+        check_days(self.first, self.last)
 
-    def metrics(self, by: Period = "all", only: list[str] | None = None) -> pl.DataFrame:
+    def metrics(self, by: Period = "all", only: str | Sequence[str] | None = None) -> pl.DataFrame:
         """The metrics of mature days: all of them, or `only` those named."""
-        known = METRICS[self.history.model.kind]
+        known, only = METRICS[self.history.model.kind], [only] if isinstance(only, str) else only
         if unknown := [name for name in only or () if name not in known]:
             raise UsageError(f"There is no metric {unknown[0]!r}. Choose from: {', '.join(known)}.")
         return model_metrics(self.history, by, first=self.first, last=self.last, only=only)

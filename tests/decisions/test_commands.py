@@ -110,6 +110,16 @@ def test_declined_cases_read_as_good_payers_block_the_advice_until_marked(run, c
     assert (marked["recommended"], marked["coverage"][-1]["coverage"]) == (0.05, 0)
 
 
+def test_a_cutoff_among_declined_cases_or_between_edges_is_priced_with_a_warning(run, calibrant):
+    run(loans(), LOAN_COSTS, predictions=', observed = "prediction < 0.05"')
+    asked = ("cutoff", "--at", 0.0333, "--at", 0.05, "--at", 0.1)
+    (record,) = calibrant(*asked, "--format", "json").json
+    assert [point["observed"] for point in record["at"]] == [True, True, False]
+    words = " ".join(calibrant(*asked).out.split())
+    assert "0.0333 is priced at 0.0335" in words
+    assert "true figures at 0.1, 0.5 are unknown" in words
+
+
 def test_a_change_is_one_incident_over_several_nights(run, calibrant):
     for day in (28, 29, 30):
         run(loans(truth=doubled), LOAN_COSTS, "--as-of", f"2026-01-{day}")

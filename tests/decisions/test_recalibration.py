@@ -82,6 +82,7 @@ def test_sql_and_json_give_the_numbers_of_python(method):
         "",
         "[]",
         '{"method": "platt"}',
+        '{"method": "isotonic", "scores": [0.2, 0.5], "probabilities": [20, 50]}',
         '{"method": "isotonic", "scores": [0.5, 0.2], "probabilities": [0, 1]}',
     ],
 )

@@ -143,6 +143,8 @@ def test_the_largest_errors_name_their_rows():
         ({"kind": "numeric", "quantile": 83}, UsageError, "fraction"),
         ({"kind": "numeric", "positive": "bad"}, UsageError, "takes no `positive`"),
         ({"bands": [0.5, 0.1]}, UsageError, "rising"),
+        ({"weight": ROWS["outcome"]}, UsageError, "weight is given by the name of its column"),
+        ({"bands": "0.1,0.2"}, UsageError, "rising"),
         ({"bands": [5, 10]}, UsageError, "scale"),
         ({"data": 3}, UsageError, "polars, pandas or Arrow"),
         ({"outcome": "outcom"}, DataError, "Did you mean 'outcome'"),
@@ -153,6 +155,11 @@ def test_the_largest_errors_name_their_rows():
 def test_a_mistake_names_its_remedy(options, error, words):
     with pytest.raises(error, match=words):
         evaluate(**{"data": ROWS, "prediction": "prediction", "outcome": "outcome"} | options)
+
+
+def test_none_leaves_an_option_out():
+    found = evaluate(ROWS, "prediction", "outcome", segments=None, positive=None, negative=None)
+    assert found.metrics["events"].to_list() == [ROWS["outcome"].sum()]
 
 
 def test_text_labels_a_decimal_comma_and_another_encoding_are_options(calibrant, tmp_path):

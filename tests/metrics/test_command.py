@@ -117,3 +117,9 @@ def test_the_api_reads_the_store_on_the_configured_bands(config):
         loans.metrics(only=["mape"])
     with pytest.raises(UsageError, match="week"):
         loans.metrics("weekly")
+
+
+def test_the_api_takes_one_metric_by_name_and_days_only_as_dates(config):
+    assert read_store("loans", config).metrics(only="events")["events"][0] == MATURE["outcome"].sum()
+    with pytest.raises(UsageError, match="not a day"):
+        read_store("loans", config, first="2026-01-05")
