@@ -4,15 +4,16 @@ Each metric is close to a weighted mean of one term a row, its influence. The va
 from the differences of those terms, so the luck that two models share cancels. For AUC this is DeLong's test.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import numpy as np
 import polars as pl
 from polars import col
 
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import METRICS
+from calibrant.monitor.metrics.fits import Floats, Groups
 from calibrant.monitor.metrics.metric import Metric, symmetric
-from calibrant.monitor.metrics.pool import mid_rank
 from calibrant.monitor.summary import SLICE, segment_column
 from calibrant.monitor.summary.build import LOG_LOSS_CLIP
 
@@ -21,9 +22,8 @@ COMPARED: Mapping[Kind, tuple[str, ...]] = {
     "numeric": ("mae", "rmse", "pinball"),
 }
 
-_P, _Y, _WEIGHT = col("prediction"), col("outcome"), col("weight")
 
-
+@np.errstate(all="ignore")  # a slice with no weight, or of one class, gets NaN and so no interval
 def compare(
     rows: Mapping[str, pl.DataFrame],
     metrics: pl.DataFrame,
@@ -37,21 +37,15 @@ def compare(
     `rows` holds each model's rows, the champion's first, and `metrics` their figures.
     """
     names = [name for name in COMPARED[kind] if name != "pinball" or quantile]
-    champion, *challengers = rows
+    champion = next(iter(rows))
     theirs = metrics.filter(model=champion).select(*SLICE, col(names).name.prefix("their_"))
     columns = [column for name in names for column in _difference(name, METRICS[kind][name])]
-    values = {None: pl.lit(None, pl.String)} | {
-        name: col(segment_column(i)) for i, name in enumerate(segments)
-    }
-    spreads = []
-    for segment, value in values.items():
-        terms = {model: _influences(own, value, names, quantile) for model, own in rows.items()}
-        spreads += [
-            _variances(terms[champion], terms[model], names).with_columns(
-                col("value").cast(pl.String), model=pl.lit(model), segment=pl.lit(segment, pl.String)
-            )
-            for model in challengers
-        ]
+    values = [(name, col(segment_column(i)).cast(pl.String)) for i, name in enumerate(segments)]
+    spreads = (
+        spread.with_columns(segment=pl.lit(segment, pl.String))
+        for segment, value in [(None, pl.lit(None, pl.String)), *values]
+        for spread in _variances(rows, value, names, quantile)
+    )
     return (
         metrics.join(pl.concat(spreads), on=["model", *SLICE], nulls_equal=True, maintain_order="left")
         .join(theirs, on=SLICE, nulls_equal=True, maintain_order="left")
@@ -59,12 +53,28 @@ def compare(
     )
 
 
-def _variances(champion: pl.DataFrame, challenger: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    gaps = challenger.with_columns(challenger[name] - champion[name] for name in names)
-    return gaps.group_by("value").agg(
-        (((col(names) * _WEIGHT) ** 2).sum() / _WEIGHT.sum() ** 2).name.suffix("_variance"),
-        effective_rows=_WEIGHT.sum() ** 2 / (_WEIGHT**2).sum(),
-    )
+def _variances(
+    rows: Mapping[str, pl.DataFrame], value: pl.Expr, names: Sequence[str], quantile: float | None
+) -> Iterator[pl.DataFrame]:
+    """For each challenger, the variance of its differences in each slice that `value` names."""
+    champion, *challengers = rows
+    members = rows[champion].select("weight", value=value)
+    slices = members.select("value").unique().with_row_index("group")
+    group = members.join(slices, on="value", nulls_equal=True, maintain_order="left")["group"].to_numpy()
+    weight = members["weight"].to_numpy()
+    theirs = _influences(rows[champion], group, names, quantile)
+    for model in challengers:
+        ours = _influences(rows[model], group, names, quantile)
+        squares = {
+            f"{name}_variance": np.bincount(group, (weight * (ours[name] - theirs[name])) ** 2)
+            for name in names
+        }
+        total = np.bincount(group, weight) ** 2
+        yield slices.with_columns(
+            model=pl.lit(model),
+            effective_rows=total / np.bincount(group, weight**2),
+            **{name: square / total for name, square in squares.items()},
+        )
 
 
 def _difference(name: str, metric: Metric) -> list[pl.Expr]:
@@ -87,33 +97,33 @@ def _difference(name: str, metric: Metric) -> list[pl.Expr]:
 
 
 def _influences(
-    rows: pl.DataFrame, value: pl.Expr, names: Sequence[str], quantile: float | None
-) -> pl.DataFrame:
-    """Each row's influence on the metrics of its slice, which `value` names. The rows keep their order."""
-    sliced = rows.select(_P.cast(pl.Float64), _Y, _WEIGHT, value=value.cast(pl.Categorical))
-    if "auc" in names:
-        order = sliced["prediction"].arg_sort()
-        among_others, among_events = (mid_rank(_P, _WEIGHT * side) for side in (1 - _Y, _Y))
-        placement = pl.when(_Y == 1).then(among_others).otherwise(1 - among_events).over("value")
-        placed = sliced[order].select(placement).to_series()
-        sliced = sliced.with_columns(placement=placed.clone().scatter(order, placed))
-    error = _P - _Y
-    own_class = pl.when(_Y == 1).then(_mean(_Y)).otherwise(1 - _mean(_Y))
-    likelihood = pl.when(_Y == 1).then(_P).otherwise(1 - _P).clip(LOG_LOSS_CLIP, 1)
-    terms = {
-        "brier": _centred(error**2),
-        "log_loss": _centred(-likelihood.log()),
-        "auc": _centred(col("placement")) / own_class,
-        "mae": _centred(error.abs()),
-        "rmse": (_centred(error**2) / (2 * _mean(error**2).sqrt())).fill_nan(0),
-        "pinball": _centred((error.abs() + (1 - 2 * (quantile or 0)) * error) / 2),
+    rows: pl.DataFrame, group: Groups, names: Sequence[str], quantile: float | None
+) -> dict[str, Floats]:
+    """Each row's influence on the metrics of its group."""
+    p, y, weight = (rows[name].cast(pl.Float64).to_numpy() for name in ("prediction", "outcome", "weight"))
+    error = p - y
+
+    def mean(term: Floats, within: Groups = group) -> Floats:
+        return (np.bincount(within, weight * term) / np.bincount(within, weight))[within]
+
+    def centred(term: Floats, within: Groups = group) -> Floats:
+        return term - mean(term, within)
+
+    def auc() -> Floats:
+        """The weight of the other class that a row outranks. Centring takes out that of earlier groups."""
+        score = np.unique(p, return_inverse=True)[1]
+        tie = np.unique(group.astype(np.int64) * len(p) + score, return_inverse=True)[1]
+        others, events = (np.bincount(tie, weight * side) for side in (1 - y, y))
+        placed = np.where(y == 1, (others.cumsum() - others / 2)[tie], (events / 2 - events.cumsum())[tie])
+        rate = mean(y)
+        return centred(placed, 2 * group + (y == 1)) / (rate * (1 - rate) * np.bincount(group, weight)[group])
+
+    terms: dict[str, Callable[[], Floats]] = {
+        "brier": lambda: centred(error**2),
+        "log_loss": lambda: centred(-np.log(np.where(y == 1, p, 1 - p).clip(LOG_LOSS_CLIP, 1))),
+        "auc": auc,
+        "mae": lambda: centred(np.abs(error)),
+        "rmse": lambda: np.nan_to_num(centred(error**2) / (2 * np.sqrt(mean(error**2)))),
+        "pinball": lambda: centred((np.abs(error) + (1 - 2 * (quantile or 0)) * error) / 2),
     }
-    return sliced.select("value", _WEIGHT, **{name: terms[name] for name in names})
-
-
-def _mean(term: pl.Expr) -> pl.Expr:
-    return ((_WEIGHT * term).sum() / _WEIGHT.sum()).over("value")
-
-
-def _centred(term: pl.Expr) -> pl.Expr:
-    return term - _mean(term)
+    return {name: terms[name]() for name in names}

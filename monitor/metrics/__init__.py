@@ -4,13 +4,12 @@ from calibrant.monitor.metrics.backtests import backtests
 from calibrant.monitor.metrics.bands import band_edges, psi, reliability, score_distribution
 from calibrant.monitor.metrics.histogram import error_distribution
 from calibrant.monitor.metrics.pool import GROUP, MetricSettings, Period
-from calibrant.monitor.metrics.reading import READING_NEEDS, reading
+from calibrant.monitor.metrics.reading import reading
 from calibrant.monitor.metrics.table import METRICS, metrics, model_metrics
 
 __all__ = [
     "GROUP",
     "METRICS",
-    "READING_NEEDS",
     "MetricSettings",
     "Period",
     "backtests",

@@ -54,13 +54,15 @@ def fit_logistic(
         return np.add.reduceat(terms, starts)
 
     def outer(terms: Floats) -> Floats:
-        cross = total(terms * x)
-        return np.stack([total(terms), cross, cross, total(terms * x * x)], -1).reshape(-1, 2, 2)
+        by_x = terms * x
+        return np.stack([total(terms), cross := total(by_x), cross, total(by_x * x)], -1).reshape(-1, 2, 2)
 
     def span(outcome: int) -> tuple[Floats, Floats]:
         values = np.where((y == outcome) & (weight > 0), x, np.nan)
         return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
 
+    sign = 2 * y - 1
+    signed_weight = weight * sign
     (low0, high0), (low1, high1) = span(0), span(1)
     exists = np.isfinite(low0 + low1) if fixed_slope else (low1 < high0 - 1e-9) & (low0 < high1 - 1e-9)
     with np.errstate(all="ignore"):
@@ -73,11 +75,14 @@ def fit_logistic(
         step, least_loss = np.zeros_like(best), np.full(len(starts), np.inf)
         for _ in range(NEWTON_STEPS):
             trial = best + step
-            odds = np.exp((trial[:, 0].repeat(sizes) + trial[:, 1].repeat(sizes) * x).clip(-300, 300))
-            fitted, residual = odds / (1 + odds), (y - (1 - y) * odds) / (1 + odds)
-            loss = total(weight * np.log1p(np.where(y == 1, 1 / odds, odds)))
-            inverse = _invert(outer(weight * fitted / (1 + odds)), fixed_slope)
-            gradient = np.stack([total(weight * residual), total(weight * residual * x)], -1)
+            # The odds against each cell's own outcome.
+            odds = np.exp(
+                (-sign * (trial[:, 0].repeat(sizes) + trial[:, 1].repeat(sizes) * x)).clip(-300, 300)
+            )
+            wrong = odds / (1 + odds)
+            loss, pull = total(weight * np.log1p(odds)), signed_weight * wrong
+            inverse = _invert(outer(weight * wrong / (1 + odds)), fixed_slope)
+            gradient = np.stack([total(pull), total(pull * x)], -1)
             newton = np.einsum("gij,gj->gi", inverse, gradient)
             better = (loss <= least_loss * (1 + 1e-12)) & np.isfinite(newton).all(-1)
             best[better], least_loss[better] = trial[better], loss[better]
@@ -90,7 +95,7 @@ def fit_logistic(
         best = np.where(moving[:, None], np.nan, best + step)
         uncentre = np.eye(2) - centre[:, None, None] * np.eye(2, k=1)
         bread = uncentre @ inverse
-        covariance = bread @ outer((weight if weight_sq is None else weight_sq) * residual**2) @ bread.mT
+        covariance = bread @ outer((weight if weight_sq is None else weight_sq) * wrong**2) @ bread.mT
     return LogisticFit(best[:, 0] - best[:, 1] * centre, best[:, 1], covariance)
 
 

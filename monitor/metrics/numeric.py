@@ -6,7 +6,7 @@ from polars import col
 from calibrant.monitor.metrics import common
 from calibrant.monitor.metrics.common import BIAS, BIAS_VARIANCE, MAE, NO_SPREAD, PEARSON
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals
-from calibrant.monitor.metrics.pool import MEANS, Pool, centred, mid_rank, moments, numbered
+from calibrant.monitor.metrics.pool import MEANS, Pool, centred, from_group_mean, moments
 from calibrant.monitor.summary.tables import weighted_mean
 
 ERROR_STEP = 0.11  # the usual width of a stored error's step, as a share of the error
@@ -21,12 +21,20 @@ def _errors(pool: Pool) -> pl.LazyFrame:
 
 def _points(pool: Pool) -> pl.LazyFrame:
     """Rows when the summary is exact, and otherwise clusters of rows at their means."""
-    cells = _errors(pool).select(*pool.keys, "bin", "error", "n", "weight", *MEANS)
+    cells = _errors(pool).select("group", "bin", "error", "n", "weight", *MEANS)
     if not pool.summary.exact:
         # Rounding restores the ties that averaging equal values blurs.
         means = {name: weighted_mean(name).round_sig_figs(13) for name in MEANS}
-        cells = cells.group_by(*pool.keys, "bin", "error").agg(col("n", "weight").sum(), **means)
-    return numbered(cells.filter(col("weight") > 0), pool.keys)
+        cells = cells.group_by("group", "bin", "error").agg(col("n", "weight").sum(), **means)
+    return cells.filter(col("weight") > 0)
+
+
+def _mid_rank(value: pl.Expr) -> pl.Expr:
+    """For cells in order of `value`, the share of the weight below each, with ties counted as half."""
+    running = col("weight").cum_sum()
+    below = pl.when(value.ne_missing(value.shift(1))).then(running - col("weight")).forward_fill()
+    through = pl.when(value.ne_missing(value.shift(-1))).then(running).backward_fill()
+    return (below + through) / 2 / col("weight").sum()
 
 
 def _ranks(pool: Pool) -> pl.LazyFrame:
@@ -35,15 +43,14 @@ def _ranks(pool: Pool) -> pl.LazyFrame:
     near_zero = (col("n") > 1) & (col("mean_outcome").abs() < ERROR_STEP / 4 * col("error").abs())
     points = pool.once(_points).with_columns(level=pl.when(near_zero).then(0).otherwise("mean_outcome"))
     for name, of in (("outcome_rank", "level"), ("prediction_rank", "mean_prediction")):
-        points = points.sort(of).with_columns(mid_rank(col(of), col("weight")).over("group").alias(name))
+        points = points.sort(of).with_columns(_mid_rank(col(of)).over("group").alias(name))
     if not pool.summary.exact:
         # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
         middle = weighted_mean("prediction_rank").over("group", "bin")
         points = points.with_columns(
             prediction_rank=middle + (col("prediction_rank") - middle) / col("n").sqrt()
         )
-    figures = (*MEANS, "outcome_rank", "prediction_rank")
-    return points.with_columns(col(name) - weighted_mean(name).over("group") for name in figures)
+    return points.with_columns(from_group_mean(*MEANS, "outcome_rank", "prediction_rank"))
 
 
 def _error_sizes(pool: Pool) -> pl.LazyFrame:
@@ -53,7 +60,7 @@ def _error_sizes(pool: Pool) -> pl.LazyFrame:
     )
     if pool.summary.exact:
         return cells.with_columns(width=0.0).sort("error")
-    steps = cells.group_by(*pool.keys, "error").agg(col("n", "weight").sum(), size=weighted_mean("size"))
+    steps = cells.group_by("group", "error").agg(col("n", "weight").sum(), size=weighted_mean("size"))
     untied = (col("size") - col("error")).abs() > 1e-6 * col("error")
     return steps.with_columns(width=untied * ERROR_STEP * col("error") * (1 - 1 / col("n"))).sort("error")
 

@@ -36,11 +36,10 @@ class MetricSettings:
 
 @dataclass(frozen=True)
 class Pool:
-    """A summary whose tables hold the `keys` of the groups to report on."""
+    """A summary whose tables hold `group`, a number for each slice and period to report on."""
 
     summary: Summary
     settings: MetricSettings
-    keys: tuple[str, ...] = GROUP
     _views: dict[object, pl.LazyFrame] = field(default_factory=dict)
 
     def once(self, view: Callable[["Pool"], pl.LazyFrame]) -> pl.LazyFrame:
@@ -95,24 +94,10 @@ def moments(pool: Pool) -> pl.LazyFrame:
     )
 
 
+def from_group_mean(*columns: str) -> list[pl.Expr]:
+    """Squares of these distances stay right for amounts near 1e9."""
+    return [pl.col(name) - weighted_mean(name).over("group") for name in columns]
+
+
 def centred(pool: Pool) -> pl.LazyFrame:
-    """Cells with their means as distances from their group's. Two plain passes beat one nested pass."""
-    cells = moments(pool).select(*pool.keys, "weight", *MEANS, "m2_prediction", "m2_outcome", "co_moment")
-    means = cells.group_by(pool.keys).agg(weighted_mean(name).alias(f"group_{name}") for name in MEANS)
-    cells = cells.join(means.collect().lazy(), on=pool.keys, nulls_equal=True)
-    return cells.with_columns(pl.col(name) - pl.col(f"group_{name}") for name in MEANS)
-
-
-def numbered(cells: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-    """Add `group`, one number for each set of keys, which is much quicker to sort and partition by."""
-    table = cells.collect()
-    groups = table.select(keys).unique().with_row_index("group")
-    return table.join(groups, on=keys, nulls_equal=True).lazy()
-
-
-def mid_rank(value: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    """For cells in order of `value`, the share of the weight below each, with ties counted as half."""
-    running = weight.cum_sum()
-    below = pl.when(value.ne_missing(value.shift(1))).then(running - weight).forward_fill()
-    through = pl.when(value.ne_missing(value.shift(-1))).then(running).backward_fill()
-    return (below + through) / 2 / weight.sum()
+    return moments(pool).with_columns(from_group_mean(*MEANS))

@@ -11,7 +11,7 @@ from calibrant.monitor.metrics import common, ranking
 from calibrant.monitor.metrics.common import BIAS_VARIANCE, NO_SPREAD, SAME_OUTCOMES, variance_of_mean
 from calibrant.monitor.metrics.fits import fit_logistic, logit
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, positive, symmetric, wilson
-from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, centred, moments, numbered, rounding
+from calibrant.monitor.metrics.pool import TENTHS, Pool, band_of, centred, moments, rounding
 
 _P, _Y, _WEIGHT = col("mean_prediction"), col("outcome"), col("weight")
 
@@ -32,17 +32,19 @@ def _bands(pool: Pool) -> pl.LazyFrame:
     edges = TENTHS if pool.settings.bands is None else pool.settings.bands
     # The mean size of a normal gap, capped by a bound that is exact when events are very rare.
     noise = pl.min_horizontal((_CHANCE_VARIANCE * 2 / math.pi).sqrt(), 2 * _DOUBT.sum())
-    bands = moments(pool).with_columns(ece_band=band_of(edges)).group_by(*pool.keys, "ece_band")
+    bands = moments(pool).with_columns(ece_band=band_of(edges)).group_by("group", "ece_band")
     return bands.agg(gap=col("sum_error").sum().abs(), noise=noise)
 
 
 def _points(pool: Pool) -> pl.LazyFrame:
     """A cell with a spread of scores enters the fit as two points, with its mean and variance."""
     cells = moments(pool).filter(_WEIGHT > 0).with_columns(sd=(col("m2_prediction") / _WEIGHT).sqrt())
-    kept, halves = (col(pool.keys), _Y.cast(pl.Float64)), col("weight", "weight_sq") / 2
-    points = [cells.filter(col("sd") == 0).select(*kept, "weight", "weight_sq", p=_P)]
-    points += [cells.filter(col("sd") > 0).select(*kept, halves, p=_P + side * col("sd")) for side in (-1, 1)]
-    return numbered(pl.concat(points), pool.keys).sort("group")
+    kept, weights = (col("group"), _Y.cast(pl.Float64)), col("weight", "weight_sq")
+    points = [cells.filter(col("sd") == 0).select(*kept, weights, p=_P)]
+    points += [
+        cells.filter(col("sd") > 0).select(*kept, weights / 2, p=_P + side * col("sd")) for side in (-1, 1)
+    ]
+    return pl.concat(points).sort("group")
 
 
 def _logistic(pool: Pool, *, fixed_slope: bool) -> pl.LazyFrame:
@@ -50,8 +52,9 @@ def _logistic(pool: Pool, *, fixed_slope: bool) -> pl.LazyFrame:
     p, *others = (table[name].to_numpy() for name in ("p", "outcome", "weight", "weight_sq", "group"))
     fit = fit_logistic(logit(p), *others, fixed_slope=fixed_slope)
     value, at = (fit.intercept, 0) if fixed_slope else (fit.slope, 1)
-    groups = table.filter(col("group").is_first_distinct()).select(pool.keys)
-    return groups.with_columns(fit=value, variance=fit.covariance[:, at, at]).lazy()
+    return pl.LazyFrame(
+        {"group": table["group"].unique().sort(), "fit": value, "variance": fit.covariance[:, at, at]}
+    )
 
 
 _EVENTS = (col("n") * _Y).sum()

@@ -6,7 +6,7 @@ from polars import col
 from calibrant.monitor.metrics.common import MSE, NO_SPREAD, OUTCOME_VARIANCE, SAME_OUTCOMES
 from calibrant.monitor.metrics.fits import fit_isotonic
 from calibrant.monitor.metrics.metric import Metric, Totals, wilson
-from calibrant.monitor.metrics.pool import Pool, moments, numbered, rounding
+from calibrant.monitor.metrics.pool import Pool, moments, rounding
 
 _EVENTS, _OTHERS = col("events"), col("others")
 
@@ -20,10 +20,10 @@ def _steps(pool: Pool) -> pl.LazyFrame:
     terms = {"w": "weight", "q": "weight_sq"}
     terms |= {} if pool.summary.exact else {"n": "n", "p": "mean_prediction", "m2": "m2_prediction"}
     sides = {f"{to}{y}": col(of) * (col("outcome") == y) for to, of in terms.items() for y in (0, 1)}
-    cells = moments(pool).filter(col("weight") > 0).select(*pool.keys, "bin", **sides)
-    bins = numbered(cells.group_by(*pool.keys, "bin").sum(), pool.keys)
+    cells = moments(pool).filter(col("weight") > 0).select("group", "bin", **sides)
+    bins = cells.group_by("group", "bin").sum().collect()
     if pool.summary.exact:
-        return bins.sort("group", "bin").with_columns(weight=col("w0") + col("w1"), untied=0.0)
+        return bins.sort("group", "bin").lazy().with_columns(weight=col("w0") + col("w1"), untied=0.0)
     spread = ((col("m20") / col("w0")).fill_nan(0) + (col("m21") / col("w1")).fill_nan(0)).sqrt()
     gap = col("p1") - col("p0")
     parts = (col("w0") > 0) & (col("w1") > 0) & (gap.abs() > rounding(col("n0") + col("n1")) * col("p0"))
@@ -34,7 +34,7 @@ def _steps(pool: Pool) -> pl.LazyFrame:
     def step(upper: int) -> pl.LazyFrame:
         shares = {y: ((1 + col("lean") * (1 if y == upper else -1)) / 2).fill_null(upper) for y in (0, 1)}
         dealt = (col(f"w{y}", f"q{y}", f"n{y}") * share for y, share in shares.items())
-        return bins.with_columns(*dealt, upper=upper).filter(col("w0") + col("w1") > 0)
+        return bins.lazy().with_columns(*dealt, upper=upper).filter(col("w0") + col("w1") > 0)
 
     distinct = pl.when("tied").then(1).otherwise((col("n0") + col("n1")).clip(1))
     steps = pl.concat([step(0), step(1)]).sort("group", "bin", "upper")

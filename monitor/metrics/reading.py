@@ -5,19 +5,19 @@ from typing import Any
 
 from calibrant.monitor.text import number
 
-READING_NEEDS = ("mean_outcome", "bias", "mae", "rmse", "pearson", "r2")
-
 HEAVY_TAILS = 1.5  # RMSE ÷ MAE is 1.25 for normal errors and 1.41 for exponential ones
 STRONG, WEAK = 0.7, 0.3  # correlations
 SMALL_ERROR = 0.2  # RMSE as a share of the mean outcome
 
 
 def reading(record: Mapping[str, Any], quantile: float | None = None) -> tuple[str, ...]:
-    """Sentences on one row of `metrics` that holds `READING_NEEDS`; none when nothing stands out.
+    """Sentences on one row of `metrics`; none when nothing stands out.
 
     A model that forecasts a `quantile` is meant to be biased, and is not faulted for it.
     """
-    level, bias, mae, rmse, r, r2 = (record[name] for name in READING_NEEDS)
+    level, bias, mae, rmse, r, r2 = (
+        record[name] for name in ("mean_outcome", "bias", "mae", "rmse", "pearson", "r2")
+    )
     sentences = []
     if mae and rmse > HEAVY_TAILS * mae:
         sentences.append(f"RMSE is {rmse / mae:.1f} times MAE: a few large misses make up much of the error.")

@@ -54,8 +54,8 @@ def metrics(
         columns.append(_reason([kind.TOO_FEW]).alias("interval_reason"))
     needed = {name for column in columns for name in column.meta.root_names()}
 
-    pool = Pool(with_period(summary.with_outcomes(), by), settings, keys)
-    totals = _totals(pool, kind.TOTALS, needed).with_columns(
+    pool = Pool(with_period(summary.with_outcomes(), by), settings)
+    totals = _totals(pool, keys, kind.TOTALS, needed).with_columns(
         quantile=pl.lit(settings.quantile, pl.Float64), variables=pl.lit(settings.variables, pl.Int64)
     )
     if "reference_mean" in needed:
@@ -95,17 +95,32 @@ def _columns(name: str, metric: Metric, too_few: Gap | None) -> list[pl.Expr]:
     return [*columns, reason.alias(f"{name}_reason")]
 
 
-def _totals(pool: Pool, totals: Totals, needed: set[str]) -> pl.LazyFrame:
+def _totals(pool: Pool, keys: Sequence[str], totals: Totals, needed: set[str]) -> pl.LazyFrame:
     wanted = {view: {name: sums[name] for name in sums.keys() & needed} for view, sums in totals.items()}
     wanted = {view: sums for view, sums in wanted.items() if sums}
-    if pool.summary.kind == "probability" and not pool.summary.exact and len(wanted) > 1:
-        # Adding up the days first saves reading them once for each view.
-        cells = pool.summary.bins.group_by(*pool.keys, "bin", "outcome").agg(col(_SCORE_SUMS).sum())
-        pool = replace(pool, summary=replace(pool.summary, bins=cells.collect().lazy()))
-    table, *others = (view(pool).group_by(pool.keys).agg(**sums).collect() for view, sums in wanted.items())
-    for other in others:
-        table = table.join(other, on=pool.keys, how="left", nulls_equal=True)
+    if wanted.keys() == {moments}:
+        return moments(pool).group_by(keys).agg(**wanted[moments]).collect().lazy()
+    table, summary = _numbered(pool.summary, keys)
+    pool = Pool(summary, pool.settings)
+    for view, sums in wanted.items():
+        table = table.join(view(pool).group_by("group").agg(**sums).collect(), on="group", how="left")
     return table.lazy()
+
+
+def _numbered(summary: Summary, keys: Sequence[str]) -> tuple[pl.DataFrame, Summary]:
+    """The groups, and a summary that names them by number, which is much quicker to sort and pool by."""
+    bins = summary.bins
+    if summary.kind == "probability" and not summary.exact:
+        # Adding up the days first saves reading them once for each view.
+        bins = bins.group_by(*keys, "bin", "outcome").agg(col(_SCORE_SUMS).sum()).collect().lazy()
+    groups = bins.select(keys).unique().collect().with_row_index("group")
+
+    def renamed(cells: pl.LazyFrame) -> pl.LazyFrame:
+        cells = cells.join(groups.lazy(), on=keys, nulls_equal=True).drop(keys)
+        return cells.collect().lazy() if summary.exact else cells
+
+    detail = renamed(summary.detail) if summary.kind == "numeric" else summary.detail
+    return groups, replace(summary, bins=renamed(bins), detail=detail)
 
 
 def _with_reference_mean(totals: pl.LazyFrame, reference: Summary | None) -> pl.LazyFrame:
