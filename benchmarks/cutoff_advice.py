@@ -21,6 +21,7 @@ CUTOFF_ONLY = Question(recalibrate=False)
 # True log-odds, given a case's raw log-odds x and those of the formula's cutoff c.
 DISTORTIONS = {
     "calibrated": lambda x, c: x,
+    "odds × 1.1": lambda x, c: x + np.log(1.1),
     "odds × 1.3": lambda x, c: x + np.log(1.3),
     "doubled odds": lambda x, c: x + np.log(2),
     "slope 0.7": lambda x, c: 0.7 * x,

@@ -73,6 +73,15 @@ def incidents_in_a_year(world: World, rows_a_day: int, seed: int, daily_shock: f
     return len(ledger)
 
 
+def nearly_right() -> None:
+    """A cutoff whose true saving is too small to be worth a change."""
+    world = replace(WORLDS["loans"], distortion="odds × 1.1")
+    cost, best = world.future_costs(world.formula)
+    for rows_a_day in (120, 500, 5000):
+        share = false_advice(world, rows_a_day, slices=1, models=300)
+        print(f"true saving {1 - best / cost:.2%}, {rows_a_day} rows a day: {share:.1%} of 300", flush=True)
+
+
 def main() -> None:
     for name, rows_a_day, slices, models in [
         ("loans", 10, 1, 1000),
@@ -86,6 +95,7 @@ def main() -> None:
             f"calibrated {name}, {rows_a_day} rows a day, {slices} slices: {share:.1%} of {models}",
             flush=True,
         )
+    nearly_right()
     borderline = replace(WORLDS["loans"], distortion="odds × 1.3")
     print("odds × 1.3:", [incidents_in_a_year(borderline, 120, seed) for seed in range(10)], flush=True)
     print("daily shocks:", [incidents_in_a_year(WORLDS["loans"], 1000, seed, 0.3) for seed in range(10)])
