@@ -87,8 +87,8 @@ def normal_range(days: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
     gap = pl.col("observed") - expected
     return (
         pooled.with_columns(
-            low=(expected - below).clip(0),
-            high=(expected + above).clip(upper_bound=n),
+            low=(expected - below.fill_nan(0)).clip(0),
+            high=(expected + above.fill_nan(0)).clip(upper_bound=n),
             z=(RANGE_Z * gap / pl.when(gap > 0).then(above).otherwise(below)).fill_nan(None),
         )
         .drop("variance", "spread")
