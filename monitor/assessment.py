@@ -42,8 +42,8 @@ class Assessment:
             more = len(incidents) - 1
             others = f" {more} more {'incident is' if more == 1 else 'incidents are'} open." if more else ""
             return Verdict("incident", incidents[0].message + others)
-        if self.drift.waiting:
-            return Verdict("waiting", self.drift.waiting)
+        if reason := self.data.resting or self.drift.waiting:
+            return Verdict("waiting", reason)
         return Verdict(
             "healthy", f"No sign of drift in the predictions made up to {self.history.mature_days[-1]}."
         )

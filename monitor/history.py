@@ -58,6 +58,7 @@ class History:
     undated: tuple[tuple[str, int], ...] = ()
     timezone: str = "UTC"
     unused_outcomes: int = 0
+    assumed_negative: str = ""  # the label read as no event, where the config does not name it
 
     @cached_property
     def mature_days(self) -> pl.Series:
@@ -70,12 +71,16 @@ class History:
 
         Unless configured, it is None until enough days have figures to say where it ends.
         """
-        if self.model.drift.reference or len(self.mature_days) < REFERENCE_DATA_DAYS:
+        if self.model.drift.reference:
             return self.model.drift.reference
-        first: date = self.mature_days[0]
-        return first, max(
-            first + timedelta(REFERENCE_SPAN_DAYS - 1), self.mature_days[REFERENCE_DATA_DAYS - 1]
-        )
+        days = self.days.filter(pl.col("day").is_in(self.mature_days.implode()))
+        # A few rows long before the rest, such as a test or a date of 1970, are not the model's start.
+        is_early = pl.col("day").diff(-1) < -timedelta(REFERENCE_SPAN_DAYS // 3)
+        is_stray = is_early & (pl.col("rows").cum_sum() < 0.1 * pl.median("rows"))
+        dates = days.filter(~is_stray.fill_null(False).cum_max(reverse=True))["day"]
+        if len(dates) < REFERENCE_DATA_DAYS:
+            return None
+        return dates[0], max(dates[0] + timedelta(REFERENCE_SPAN_DAYS - 1), dates[REFERENCE_DATA_DAYS - 1])
 
     def select(self, *statuses: str, first: date | None = None, last: date | None = None) -> Summary:
         """Days of these statuses, including their rows that have no outcome."""

@@ -4,6 +4,7 @@ Marks are paths in a square that stretches with the page. Text is placed in perc
 so one drawing is legible on a phone, a desk and paper.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -160,8 +161,12 @@ def _tips(tips: Sequence[tuple[float, str]]) -> tuple[Placed, ...]:
 
 def _path(mark: Mark, x: Scale, y: Scale) -> str:
     points = list(zip(mark.x, mark.y, mark.y if mark.top is None else mark.top, strict=True))
-    runs = [list(run) for is_whole, run in groupby(points, key=lambda point: None not in point) if is_whole]
+    runs = [list(run) for is_whole, run in groupby(points, key=_is_drawable) if is_whole]
     return "".join(_run(mark, run, x, y) for run in runs)
+
+
+def _is_drawable(point: Sequence[float | None]) -> bool:
+    return all(value is not None and math.isfinite(value) for value in point)
 
 
 def _run(mark: Mark, points: Sequence[Sequence[float | None]], x: Scale, y: Scale) -> str:

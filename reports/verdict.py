@@ -91,7 +91,7 @@ def _for_everyone(text: str) -> list[str]:
 def _trust(assessment: Assessment) -> Iterator[str]:
     kinds = {incident.kind for incident in assessment.open_incidents}
     faults = [i for i in assessment.open_incidents if i.kind in ("drift", "miscalibration")]
-    waiting = assessment.drift.waiting
+    waiting = assessment.data.resting or assessment.drift.waiting
     if "data" in kinds:
         yield "Not until the data is mended: the figures below may be incomplete or out of date."
         if faults:

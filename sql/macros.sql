@@ -7,7 +7,7 @@ CREATE TEMP MACRO stripped(x) AS CASE
 END;
 
 CREATE TEMP MACRO is_blank(x) AS
-    coalesce(lower(stripped(x)) IN ('na', 'n/a', '#n/a', 'nan', 'nat', 'null', '\N'), true);
+    coalesce(lower(stripped(x)) IN ('na', 'n/a', '#n/a', 'nan', 'nat', 'null', '\N', '-'), true);
 
 -- A column of whole numbers turns to floats when it gains a gap: 7.0 must stay the 7 it was.
 CREATE TEMP MACRO float_text(x) AS
@@ -79,6 +79,9 @@ CREATE TEMP MACRO text_time(x, refusal) AS coalesce(
 CREATE TEMP MACRO plausible(day) AS CASE WHEN day >= DATE '1850-01-01' THEN least(day, DATE '9000-01-01') END;
 
 CREATE TEMP MACRO has_offset(x) AS strlen(x) > 16 AND regexp_matches(x, '^\d{4}-.*:[\d.]+ ?(Z|[-+]\d\d:?\d*)$');
+
+CREATE TEMP MACRO exact_id(x, largest, refusal) AS
+    CASE WHEN isnan(x) THEN NULL WHEN abs(x) > largest THEN error(refusal) ELSE x END;
 
 -- A spreadsheet turns the id 00123 into 123, and a data frame with a gap turns it into 123.0.
 CREATE TEMP MACRO plain_digits(x) AS

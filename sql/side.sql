@@ -3,5 +3,8 @@ SELECT {% for name, expression in columns.items() %}{{ expression }} AS {{ name 
 FROM {{ relation }}
 WHERE ({{ where or 'true' }}
 )
-{#- Spreadsheets leave rows of bare separators. #}
-{% if skip_empty %}AND coalesce({{ skip_empty | join(', ') }}) IS NOT NULL{% endif %}
+{% if text_columns %}
+-- Spreadsheets leave rows of bare separators, and files that were strung together repeat their header.
+AND coalesce({% for raw in text_columns %}stripped({{ raw }}), {% endfor %}NULL) IS NOT NULL
+AND ({% for raw, name in text_columns.items() %}stripped({{ raw }}) IS DISTINCT FROM {{ name | literal }} OR {% endfor %}false)
+{% endif %}

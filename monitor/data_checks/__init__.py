@@ -29,6 +29,7 @@ class DataCheck:
     incomplete_days: frozenset[date] = frozenset()
     blocks_advice: str | None = None
     notes: tuple[str, ...] = ()
+    resting: str | None = None  # says so of a seasonal model that is out of season
 
 
 def check_data(history: History) -> DataCheck:
@@ -39,6 +40,7 @@ def check_data(history: History) -> DataCheck:
         *(finding for check in _OF_PREDICTIONS for finding in check(history, days)),
         *outcomes.stalled(history.model, history.as_of, days),
         *outcomes.thinned(history.model, history.as_of, days),
+        *outcomes.none_observed(days),
         *outcomes.horizon_too_short(history.model, history.as_of, days, history.unused_outcomes),
         *read_as_good(history, scores),
     ]
@@ -62,6 +64,7 @@ def check_data(history: History) -> DataCheck:
         incomplete_days=frozenset(day for finding in findings for day in finding.incomplete),
         blocks_advice=next((f.message for f in raised if f.blocks_advice and not f.closed), None),
         notes=tuple(notes(history, days)),
+        resting=predictions.resting(history, days),
     )
 
 

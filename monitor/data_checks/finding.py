@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -27,6 +27,8 @@ def episodes(
     days: pl.DataFrame, flag: pl.Expr, calm_days: int = 1
 ) -> Iterator[tuple[pl.DataFrame, date | None]]:
     """Each run of flagged days, and the day it ended on: the last of `calm_days` sound ones in a row."""
+    if days.select(pl.col("day").diff().median() > timedelta(6)).item():
+        calm_days = 1  # batches are too far apart to wait for several
     flagged = days.with_row_index("position").filter(flag)
     run = (pl.col("position").diff() > calm_days).fill_null(True).cum_sum()
     for episode in flagged.with_columns(run=run).partition_by("run"):
@@ -41,6 +43,6 @@ def span(days: pl.Series) -> str:
 def longest_usual_gap(dates: pl.Series) -> int:
     """The most days from one delivery to the next that a feed's rhythm allows, holidays included."""
     gaps = dates.diff().drop_nulls().dt.total_days().tail(RECENT_GAPS).sort(descending=True).to_list()
-    # One outage is no rhythm, so the longest gap is passed over. A new feed has yet to show its rhythm.
-    usual: int = gaps[1] if len(gaps) >= 10 else max(*gaps, 7) if gaps else 31
-    return usual + math.ceil((usual - 1) / 4)
+    # Outages are no rhythm, so the longest gaps are passed over. A new feed has yet to show its rhythm.
+    usual: int = gaps[max(len(gaps) // 20, 1)] if len(gaps) >= 10 else max(*gaps, 7) if gaps else 31
+    return usual if usual == 1 else usual + max(math.ceil(usual / 4), 2)

@@ -26,6 +26,8 @@ def notes(history: History, days: pl.DataFrame) -> Iterator[str]:
         yield f"Figures are withheld {span(withheld)}, where too many rows were unusable."
     if len(incomplete := days.filter(status="incomplete")["day"]):
         yield f"Figures are withheld {span(incomplete)}, whose events the outcome feed does not hold."
+    if history.assumed_negative:
+        yield f"The label {history.assumed_negative!r} is read as no event. Confirm it by setting `negative`."
     if history.unused_outcomes:
         yield (
             f"Outcomes not used: {history.unused_outcomes:,}. They match no prediction by id, repeat another, or "
@@ -36,7 +38,8 @@ def notes(history: History, days: pl.DataFrame) -> Iterator[str]:
     if len(frozen := days.filter("frozen")["day"]):
         yield (
             f"The source has lost rows {span(frozen)}. The stored figures are frozen as they were; "
-            "`calibrant run --rebuild` accepts the deletions."
+            "`calibrant run --rebuild` accepts the deletions. Segments added since "
+            "do not cover those days."
         )
     if len(outdated := history.days.filter(status="outdated")["day"]):
         yield f"The frozen figures {span(outdated)} were made under other settings, and are left out."

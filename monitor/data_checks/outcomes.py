@@ -12,6 +12,7 @@ from calibrant.monitor.data_checks.finding import MISSED_ROWS, Finding, episodes
 LOST_SHARE = 0.05  # of a day's events: more, and the day is incomplete
 COVERAGE_FALL = 0.1
 LATE_SHARE = 0.1
+FEED_LAG_DAYS = 3
 
 OBSERVED = pl.col("rows") - pl.col("unobserved")
 OF_AGE = pl.col("status").is_in(["mature", "incomplete"])
@@ -52,6 +53,12 @@ def stalled(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
     for start, end in zip(starts[is_stall].tolist(), ends[is_stall].tolist(), strict=True):
         before, after = (arrived_by[np.clip(edge - offsets, 0, len(rate))] for edge in (start, end))
         lost = pl.Series(after - before)
+        if (
+            end == length
+            and end - start <= FEED_LAG_DAYS
+            and not (days.select(OF_AGE).to_series() & (lost > LOST_SHARE)).any()
+        ):
+            continue  # many feeds land a few days late, which harms nothing until a mature day lacks outcomes
         # Where a missing outcome is merely left out, the check of coverage finds the days.
         is_short = _is_events_only(model) and (end == length or not _has_caught_up(days, lost))
         incomplete = days["day"].filter(lost > LOST_SHARE) if is_short else ()
@@ -69,12 +76,14 @@ def stalled(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
 
 
 def _has_caught_up(days: pl.DataFrame, lost: pl.Series) -> bool:
-    """The days that a stall touched have nearer all their events than the share it would have left them."""
+    """The days that a stall touched are not clearly short of events."""
     days = days.with_columns(lost=lost).filter(OF_AGE)
     touched, others = days.filter(pl.col("lost") > LOST_SHARE), days.filter(pl.col("lost") <= LOST_SHARE)
     usual = others.select((pl.sum("events") / pl.sum("predicted")).fill_nan(1)).item()
     halfway = usual * (pl.col("predicted") * (1 - pl.col("lost") / 2)).sum()
-    return touched.height > 0 and bool(touched.select(pl.sum("events") >= halfway).item())
+    whole = usual * pl.sum("predicted")
+    least = pl.min_horizontal(halfway, whole - 3 * whole.sqrt())
+    return touched.height > 0 and bool(touched.select(pl.sum("events") >= least).item())
 
 
 def _is_events_only(model: Model) -> bool:
@@ -118,6 +127,25 @@ def thinned(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
         )
 
 
+def none_observed(days: pl.DataFrame) -> Iterator[Finding]:
+    """Days on which no row meets the `observed` condition, so that nothing of them can ever be judged."""
+    usual = (
+        pl.when(OBSERVED.sum() > 0)
+        .then(OBSERVED.sum() / pl.col("rows").filter(OBSERVED > 0).sum())
+        .otherwise(1)
+    )
+    days = days.with_columns(usual=usual)
+    due = (pl.col("usual") * pl.col("rows")).sum().over((OBSERVED == 0).rle_id())
+    for episode, closed in episodes(days, (OBSERVED == 0) & (pl.col("rows") > 0) & (due >= MISSED_ROWS)):
+        yield Finding(
+            "none observed",
+            episode["day"][0],
+            f"No prediction made {span(episode['day'])} meets the `observed` condition, so none can be judged. "
+            "Check whether the values that it tests have changed.",
+            closed,
+        )
+
+
 def horizon_too_short(
     model: Model, as_of: date, days: pl.DataFrame, unused_outcomes: int
 ) -> Iterator[Finding]:
@@ -149,5 +177,6 @@ def horizon_too_short(
             "horizon too short",
             as_of,
             f"The horizon of {horizon} days looks too short: {evidence}. If so, the newest mature days are "
-            "incomplete. Set `horizon_days` to the time that outcomes take.",
+            "incomplete. Set `horizon_days` to the time that outcomes take. If instead each id is scored again "
+            "and again, give both sides a composite id.",
         )

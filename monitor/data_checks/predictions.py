@@ -26,11 +26,21 @@ SEASON_SHIFT = timedelta(21)
 _OUTCOME_REASONS = (Reason.UNKNOWN_LABEL, Reason.BAD_OUTCOME, Reason.UNDATED_OUTCOME)
 
 
+def _is_silent(history: History, days: pl.DataFrame) -> bool:
+    recent, silence = days.tail(RECENT_GAPS), (history.as_of - days["day"][-1]).days
+    rows_a_day: float = recent["source_rows"].sum() / ((recent["day"][-1] - recent["day"][0]).days + 1)
+    return bool(silence > longest_usual_gap(days["day"]) and silence * rows_a_day >= MISSED_ROWS)
+
+
+def resting(history: History, days: pl.DataFrame) -> str | None:
+    if _is_silent(history, days) and _is_off_season(history, days):
+        return f"There have been no predictions since {days['day'][-1]}, as at this time last year."
+    return None
+
+
 def stopped(history: History, days: pl.DataFrame) -> Iterator[Finding]:
     last, allowed = days["day"][-1], longest_usual_gap(days["day"])
-    recent, silence = days.tail(RECENT_GAPS), (history.as_of - last).days
-    rows_a_day = recent["source_rows"].sum() / ((last - recent["day"][0]).days + 1)
-    if silence > allowed and silence * rows_a_day >= MISSED_ROWS and not _is_off_season(history, days):
+    if _is_silent(history, days) and not _is_off_season(history, days):
         yield Finding(
             "predictions stopped",
             last + timedelta(allowed + 1),
@@ -76,26 +86,28 @@ def _collapsed_days(days: pl.DataFrame) -> Iterator[tuple[date, int, bool]]:
     by_weekday: list[deque[int]] = [deque(maxlen=8) for _ in range(7)]
     batches: deque[int] = deque(maxlen=6)
     swings = deque([0.0], maxlen=60)
-    last, last_sound = date.min, date.min
+    last_sound, batch_gap = date.min, timedelta()
 
     def low(rows: deque[int]) -> int:
         return sorted(rows)[(len(rows) - 1) // 4] if len(rows) > 1 else 0
 
     for day, rows in days.select("day", "arrived").iter_rows():
         # A quiet Sunday is set against Sundays, and a monthly batch against the last batches.
-        is_batch, last = (day - last).days > 6 and len(batches) > 2, day
+        is_batch = min(day - last_sound, batch_gap).days > 6 and len(batches) > 2
         usual = min(batches) if is_batch else low(by_weekday[day.weekday()])
         change = math.log(max(rows, 1) / usual) if usual else 0
         # The more a model's volume swings by nature, the further it must fall.
         if usual >= 50 and change < min(
             math.log(COLLAPSED_SHARE), -5 * sorted(swings)[(len(swings) - 1) * 4 // 5]
         ):
+            if is_batch and day - last_sound < 0.8 * batch_gap:
+                continue  # a few rows scored between two batches
             quietest = min(filter(None, map(low, by_weekday)), default=usual)
             yield day, usual, not is_batch and rows >= quietest / 2
             if day - last_sound < NEW_NORMAL_AFTER:
                 continue
         else:
-            last_sound = day
+            last_sound, batch_gap = day, day - last_sound
             swings.extend([abs(change)] if usual else [])
         by_weekday[day.weekday()].append(rows)
         batches.append(rows)
@@ -135,11 +147,14 @@ def constant(history: History, days: pl.DataFrame) -> Iterator[Finding]:
     is_odd = pl.col("is_constant") & (
         same_by_chance.clip(0.5, 0.99).log() * (pl.col("rows") - 1) < math.log(1e-6)
     )
-    for episode, closed in episodes(days, is_odd):
+    share = pl.col("top_share")
+    is_mostly_one = (share > 0.8) & (pl.col("rows") >= 50)
+    usual = pl.when(share <= 0.8).then(share).rolling_median(60, min_samples=1).forward_fill()
+    for episode, closed in episodes(days, is_odd | (is_mostly_one & (usual < 0.4))):
         yield Finding(
             "constant score",
             episode["day"][0],
-            f"Every prediction had the same value {span(episode['day'])}, which it did not before. "
+            f"All or nearly all predictions had one value {span(episode['day'])}, which they did not before. "
             "Check whether the model is returning a fallback.",
             closed,
             tuple(episode["day"]),

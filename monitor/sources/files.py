@@ -1,5 +1,6 @@
 """Which files a source's path stands for."""
 
+import glob
 from pathlib import Path
 
 from calibrant.monitor.config import Source
@@ -42,16 +43,24 @@ def _matches(path: Path) -> list[str]:
     # Matching starts at the deepest real folder, whose name may itself hold a bracket.
     path = path.absolute()
     root = next((folder for folder in (path, *path.parents) if folder.is_dir()), path)
-    if root == path:
-        found = [file for file in root.rglob("*") if is_csv(file.name) or file.suffix in PARQUET_SUFFIXES]
-    else:
-        found = list(root.glob(str(path.relative_to(root))))
-    return sorted(str(file) for file in found if file.is_file() and not _is_scratch(file.relative_to(root)))
+    pattern = "**/*" if root == path else str(path.relative_to(root))
+    if is_remote(root):
+        found = list(root.glob(pattern))
+    else:  # unlike Path.glob, this follows links to folders
+        found = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
+    files = sorted(str(file) for file in found if file.is_file() and not _is_scratch(file.relative_to(root)))
+    if root == path or path.name == "**":
+        files = [file for file in files if is_csv(file) or Path(file).suffix.lower() in PARQUET_SUFFIXES]
+    # An export of a day with no rows may not even have a header.
+    return [file for file in files if not is_csv(file) or location(file).stat().st_size] or files
 
 
 def _is_scratch(relative: Path) -> bool:
     """Writers keep unfinished work and bookkeeping under names such as _temporary and .part."""
-    return any(part.startswith((".", "_")) and "=" not in part for part in relative.parts)
+    return (
+        any(part.startswith((".", "_")) and "=" not in part for part in relative.parts)
+        or "calibrant-output" in relative.parts
+    )
 
 
 def stamp(file: str) -> str:

@@ -25,6 +25,8 @@ def settle_labels(counts: Mapping[str, int], positive: tuple[str, ...], negative
     if not positive:
         if counts and not set(counts) & {*USUAL_POSITIVE, *USUAL_NEGATIVE}:
             raise DataError(f"The outcomes are not 0 and 1. {describe_labels(counts)}")
+        if "1" in counts and not set(counts) & set(USUAL_NEGATIVE) and set(counts) - set(USUAL_POSITIVE):
+            raise DataError(f"The outcomes have a 1 but no 0. {describe_labels(counts)}")
         return Labels()
     if len(others) == len(counts) > max(len(negative), 1):
         raise DataError(f"No outcome has the positive label {positive[0]!r}. {describe_labels(counts)}")

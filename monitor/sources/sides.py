@@ -92,7 +92,8 @@ class Sides:
         if other.is_temporal(theirs) or (
             other.is_text(theirs) and source.time == (ours if table.source is source else theirs)
         ):
-            return table.time(ours)
+            written = table.source.date_format or other.source.date_format
+            return replace(table, source=table.source.model_copy(update={"date_format": written})).time(ours)
         if other.is_text(theirs):
             return f"plain_digits({key})" if table.is_all_text or other.is_all_text else key
         return (

@@ -134,7 +134,10 @@ def _columns(table: Table, model: Model) -> dict[str, str]:
     if table.source is outcomes or outcomes.path is None:
         named += [outcomes.value, outcomes.time]
         if table.source is outcomes:
-            columns["without_id"] = " OR ".join(f"{table.identity(name)} IS NULL" for name in outcomes.id)
+            columns["without_id"] = " OR ".join(
+                f"{table.text(name) if table.is_text(name) else table.raw(name)} IS NULL"
+                for name in outcomes.id
+            )
         if outcomes.time:
             columns["outcome_day"] = table.outcome_day(outcomes.time)
         if outcomes.value and model.kind == "probability":

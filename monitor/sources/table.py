@@ -79,6 +79,9 @@ class Table:
         return f"nfc_normalize({self.text(column, selected_as)})"
 
     def identity(self, column: str) -> str:
+        if digits := {"FLOAT": 24, "DOUBLE": 53}.get(self.type(column)):
+            refusal = f"{REFUSAL}the id {column!r} is a float too large to be exact. Export it as text or an integer."
+            return f"exact_id({self.raw(column)}, {2**digits}, {literal(refusal)})"
         return self.text(column) if self.is_text(column) else self.raw(column)
 
     def number(self, column: str) -> str:
@@ -151,14 +154,14 @@ class Table:
 
     def select(self, columns: Mapping[str, str]) -> str:
         """A query for these expressions, under these names, on the rows that pass `where`."""
-        names = (f"source.{identifier(name)}" for name in self.own_columns)
-        used = [name for name in names if any(name in expression for expression in columns.values())]
+        names = {f"source.{identifier(name)}": name for name in self.own_columns}
+        used = {raw: name for raw, name in names.items() if any(raw in sql for sql in columns.values())}
         return query(
             "side",
             relation=f"{self.relation} AS source",
             columns=columns,
             where=self.source.where,
-            skip_empty=[f"stripped({name})" for name in used] if self.is_all_text else [],
+            text_columns=used if self.is_all_text else {},
         )
 
     @property
@@ -183,20 +186,20 @@ def open_table(connection: Connection, source: Source, a_column: str, files: Seq
         )
         return described(connection, source, name, relation)
 
-    def title_rows(file: str) -> int:
-        """The reader passes over a title by itself, unless a spreadsheet has padded it to a full row."""
-        with suppress(duckdb.Error):
-            return next((rows for rows in range(MAX_TITLE_ROWS) if opened([file], rows).alike(a_column)), 0)
-        return 0
+    def has_header(some: Sequence[str], title_rows: int = 0) -> Table | None:
+        with suppress(duckdb.Error):  # if no row will do, the first is opened again, and says what is wrong
+            if (table := opened(some, title_rows)).alike(a_column):
+                return table
+        return None
 
-    table = opened(files)
-    if not is_csv(files[0]) or (
-        table.alike(a_column) and (len(files) == 1 or opened(files[:1]).types == table.types)
-    ):
+    if not is_csv(files[0]):
+        return opened(files)
+    table = has_header(files)
+    if table and (len(files) == 1 or ((first := has_header(files[:1])) and first.types == table.types)):
         return table
     groups = defaultdict(list)
     for file in files:
-        groups[title_rows(file)].append(file)
+        groups[next((rows for rows in range(MAX_TITLE_ROWS) if has_header([file], rows)), 0)].append(file)
     united = " UNION ALL BY NAME ".join(
         f"FROM {opened(some, rows).relation}" for rows, some in groups.items()
     )

@@ -1,7 +1,7 @@
 """Merge a run's new days with the stored ones, and make the result the store's one state."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import timedelta
 from uuid import uuid4
 
 import polars as pl
@@ -11,7 +11,8 @@ from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import SET_ASIDE, set_aside_by_reason
 from calibrant.monitor.sources.matching import refuse_if_no_id_matches
 from calibrant.monitor.sources.screening import STRAY_ROWS, UNUSABLE_SHARE, Reason, refuse_if_too_many
-from calibrant.monitor.store.plan import Plan, lost_predictions
+from calibrant.monitor.store.plan import Plan
+from calibrant.monitor.store.purges import lost_outcomes, lost_predictions, lost_usable_rows, pooled_with
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import (
     STORED_DAYS,
@@ -42,6 +43,7 @@ def commit(plan: Plan, made: Sequence[pl.DataFrame]) -> None:
         days,
         plan.survey.undated_rows,
         _unused_outcomes(plan, days),
+        _assumed_negative(plan),
         _saved_survey(plan),
     )
     if not (plan.previous and plan.previous.is_same_as(state)):
@@ -66,51 +68,21 @@ def _as_stored(plan: Plan, made: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _merged(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.DataFrame:
-    frozen = lost_predictions(stored, plan.days, plan.settings) | _lost_outcomes(plan, stored, remade)
-    frozen |= _lost_usable_rows(plan, stored, remade)
+    frozen = lost_predictions(stored, plan.days, plan.settings) | lost_usable_rows(
+        stored, remade, plan.settings
+    )
+    frozen |= lost_outcomes(stored, remade, plan.settings, plan.feed)
     is_frozen = pl.col("day").is_in(sorted(frozen))
     untouched = set(plan.days["day"]) - set(remade["day"])
     kept = stored.filter(is_frozen | pl.col("day").is_in(sorted(untouched))).with_columns(frozen=is_frozen)
     return pl.concat([kept, remade.filter(~is_frozen)]).sort("day")
 
 
-def _lost_usable_rows(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> set[date]:
-    """Deleting repeats or unusable rows is no loss."""
-    both = stored.filter(pl.col("settings").is_in(_pooled(plan, stored))).join(remade, on="day")
-    return set(both.filter(pl.col(f"{name}_right") < pl.col(name) for name in ("source_rows", "rows"))["day"])
-
-
-def _pooled(plan: Plan, days: pl.DataFrame) -> list[str]:
-    """Those of the days' settings that can be pooled with tonight's."""
-    return [text for text in days["settings"].unique() if MadeUnder.from_json(text).pools_with(plan.settings)]
-
-
-def _lost_outcomes(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> set[date]:
-    """Days that were made with outcomes which the source no longer has. A revision alone is no loss."""
-    suspects = stored.filter(pl.col("frozen") | pl.col("day").is_in(sorted(plan.short_of_outcomes)))
-    pairs = suspects.join(remade, on="day").select(
-        "day", "settings", "known_to", "arrivals", "arrivals_right"
-    )
-    comparable = _pooled(plan, pairs)
-    first_held = min(plan.survey.outcomes["day"].drop_nulls(), default=date.max)
-    lost = set()
-    for day, settings, known_to, before, now in pairs.iter_rows():
-        if plan.model.outcomes.missing == "negative":
-            # New events must not hide the purge of old ones.
-            now = [event for event in now if (event["dated"] or known_to) <= known_to]
-            if any(event["dated"] and event["dated"] < first_held for event in before):
-                now = []
-        had, has = (sum(arrival["rows"] for arrival in arrivals) for arrivals in (before, now))
-        if has < had or settings not in comparable:
-            lost.add(day)
-    return lost
-
-
 def _with_status(plan: Plan, days: pl.DataFrame) -> pl.DataFrame:
     age = (pl.col("known_to") - pl.col("day")).dt.total_days()
     days = days.with_columns(known_to=pl.when("frozen").then("known_to").otherwise(plan.as_of))
     days = days.with_columns(
-        status=pl.when(~pl.col("settings").is_in(_pooled(plan, days)))
+        status=pl.when(~pooled_with(plan.settings, days))
         .then(pl.lit("outdated"))
         .when(SET_ASIDE > STRAY_ROWS, UNUSABLE_SHARE * (pl.col("rows") + SET_ASIDE) < SET_ASIDE)
         .then(pl.lit("withheld"))
@@ -166,11 +138,24 @@ def _repacked(plan: Plan, days: pl.DataFrame, written: pl.DataFrame) -> pl.DataF
 
 
 def _unused_outcomes(plan: Plan, days: pl.DataFrame) -> int:
-    """Counted only while no day is frozen, since a purge leaves outcomes whose predictions are gone."""
-    if days["frozen"].any():
+    """A purge leaves outcomes whose predictions are gone, so the count starts beyond their reach."""
+    model, first, frozen = plan.model, days["day"][0], days.filter("frozen")["day"]
+    if model.outcomes.time:
+        first = frozen[-1] + timedelta(model.horizon_days + 1) if len(frozen) else first
+        arrivals = days["arrivals"].explode().drop_nulls().struct.unnest()
+        used = arrivals.filter(pl.col("dated").fill_null(first) >= first)["rows"].sum()
+    elif len(frozen):
         return 0
-    used = days["events"].sum() if plan.model.outcomes.missing == "negative" else days["with_outcome"].sum()
-    return max(plan.survey.outcomes_given(plan.model, days["day"][0], plan.as_of) - int(used), 0)
+    else:
+        used = days["events" if model.outcomes.missing == "negative" else "with_outcome"].sum()
+    return max(plan.survey.outcomes_given(model, first, plan.as_of) - int(used), 0)
+
+
+def _assumed_negative(plan: Plan) -> str:
+    labels = plan.survey.labels(plan.model)
+    return (
+        "".join(labels.negative) if labels and labels.are_custom and not plan.model.outcomes.negative else ""
+    )
 
 
 def _saved_survey(plan: Plan) -> str:

@@ -14,18 +14,17 @@ from calibrant.monitor.sources.batch import Batch
 from calibrant.monitor.sources.matching import days_with_outcomes
 from calibrant.monitor.sources.screening import Reason, refuse_if_too_many
 from calibrant.monitor.sources.survey import FINGERPRINT_MODULUS, Survey, files_of, survey_sources
+from calibrant.monitor.store.purges import Feed, lost_predictions
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import STORED_DAYS, State, part_file, reading
 
 BATCH_ROWS = 4_000_000
+COPY_ROWS = 20  # fewer may be alike by chance
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`days` has each day's `source_rows` and `signature` in the source now.
-
-    `short_of_outcomes` are the days within reach of outcomes that the source has lost since the last run.
-    """
+    """`days` has each day's `source_rows` and `signature` in the source now."""
 
     name: str
     model: Model
@@ -36,7 +35,7 @@ class Plan:
     survey: Survey
     is_survey_unchanged: bool
     days: pl.DataFrame
-    short_of_outcomes: frozenset[date]
+    feed: Feed | None
     batches: tuple[Batch, ...]
 
     @property
@@ -62,6 +61,8 @@ def plan_run(
     survey = survey_sources(model, timezone, before if is_alike else None)
     days = _source_days(survey, model, as_of)
     _refuse_if_empty(survey, days, model, as_of)
+    if not model.predictions.id:
+        _refuse_copies(survey)
 
     stored = previous.days if previous else STORED_DAYS.to_frame()
     # A frozen day is tried again, in case what it lost has come back.
@@ -74,9 +75,12 @@ def plan_run(
         if previous.settings.outcomes_counted == settings.outcomes_counted:
             lost = _lost_dates(_known(before, previous.as_of), _known(survey, previous.as_of), gone)
             short = _in_reach(model, days["day"], lost)
-            short -= _revised_since(model, timezone, survey, as_of) if short else set()
     stale -= lost_predictions(stored, days, settings)
     batches = _batches(model, timezone, as_of, survey, days, stale, spread)
+    first_date = min(
+        survey.outcomes["day"].drop_nulls(), default=date.max if model.outcomes.time else date.min
+    )
+    feed = Feed(frozenset(short), first_date) if model.outcomes.path else None
     is_unchanged = before is not None and before.entries.equals(survey.entries)
     return Plan(
         name,
@@ -88,24 +92,9 @@ def plan_run(
         survey,
         is_unchanged,
         days,
-        frozenset(short),
+        feed,
         tuple(batches),
     )
-
-
-def lost_predictions(stored: pl.DataFrame, days: pl.DataFrame, settings: MadeUnder) -> set[date]:
-    """Stored days of which the source now holds too few rows to make them again."""
-    texts = stored["settings"].unique()
-    alike = [
-        text
-        for text in texts
-        if MadeUnder.from_json(text).predictions_counted == settings.predictions_counted
-    ]
-    now = pl.col("source_rows_right").fill_null(-1)
-    # Rows counted under other settings cannot be compared, and may just have moved to the next day.
-    is_surely_gone = pl.col("frozen") | (pl.col("day") < days["day"][0] - timedelta(1))
-    is_lost = pl.when(pl.col("settings").is_in(alike)).then(now < pl.col("rows")).otherwise(is_surely_gone)
-    return set(stored.join(days, on="day", how="left").filter(is_lost)["day"])
 
 
 def _source_days(survey: Survey, model: Model, as_of: date) -> pl.DataFrame:
@@ -149,6 +138,20 @@ def _refuse_if_empty(survey: Survey, days: pl.DataFrame, model: Model, as_of: da
         raise DataError(f"{path} holds no predictions up to {as_of}. {cause}")
 
 
+def _refuse_copies(survey: Survey) -> None:
+    """With no id, only a whole day that is the same in two files shows that it was delivered twice."""
+    days = survey.predictions.group_by("day", "file").agg(pl.sum("rows"), _fingerprint()).sort("day", "file")
+    copies = days.filter(pl.col("rows") >= COPY_ROWS, pl.len().over("day", "rows", "fingerprint") > 1)
+    if copies.height:
+        (day, one, *_), (_, other, *_) = (
+            copies.filter(pl.col("fingerprint") == pl.first("fingerprint")).head(2).rows()
+        )
+        raise DataError(
+            f"{one} and {other} hold the very same rows for {day}, which would count twice. Remove one, or set "
+            "`predictions.id`, so that repeats count once."
+        )
+
+
 def _known(survey: Survey, as_of: date) -> pl.DataFrame:
     return survey.outcomes.filter(pl.col("day").fill_null(as_of) <= as_of, pl.col("rows") > 0)
 
@@ -183,14 +186,6 @@ def _lost_dates(before: pl.DataFrame, now: pl.DataFrame, gone: pl.DataFrame) -> 
     return both.filter((pl.col("rows_right").fill_null(0) < pl.col("rows")) | is_suspect)["day"]
 
 
-def _revised_since(model: Model, timezone: str, survey: Survey, as_of: date) -> set[date]:
-    """An outcome that was overwritten after the as-of day is out of view for a night, not deleted."""
-    later = files_of(survey.outcomes.filter(pl.col("day") > as_of))
-    if not later or model.outcomes.missing == "negative":
-        return set()
-    return days_with_outcomes(model, timezone, survey, later, as_of + timedelta(1))
-
-
 def _reach(model: Model) -> timedelta:
     """How long after a prediction an outcome can still be its own."""
     return timedelta(model.horizon_days if model.outcomes.missing == "negative" else 365 * 500)
@@ -221,7 +216,10 @@ def _batches(
             first, last = taken["day"][0], taken["day"][-1]
             predictions = files_of(survey.predictions.join(taken, on="day", how="semi"))
             in_reach = pl.col("day").fill_null(first).is_between(first, min(last + _reach(model), as_of))
-            outcomes = files_of(survey.outcomes.filter(in_reach)) or files_of(survey.outcomes)[:1]
+            outcomes = (
+                files_of(survey.outcomes.filter(in_reach, pl.col("rows") > 0))
+                or files_of(survey.outcomes)[:1]
+            )
             opened = survey.entries.filter(pl.col("file").is_in([*predictions, *outcomes]))["rows"].sum()
             if (
                 spread

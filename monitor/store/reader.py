@@ -36,6 +36,7 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
         undated,
         config.timezone,
         state.unused_outcomes,
+        state.assumed_negative,
     )
 
 

@@ -45,14 +45,12 @@ class State:
     days: pl.DataFrame
     undated_rows: int
     unused_outcomes: int
+    assumed_negative: str
     survey: str
     """Names the file that records what the sources held."""
 
     def is_same_as(self, other: "State") -> bool:
-        ours, theirs = (
-            (s.as_of, s.settings, s.undated_rows, s.unused_outcomes, s.survey) for s in (self, other)
-        )
-        return ours == theirs and self.days.equals(other.days)
+        return {**vars(self), "days": None} == {**vars(other), "days": None} and self.days.equals(other.days)
 
 
 @contextmanager
@@ -68,7 +66,8 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_state(folder: Path) -> State | None:
     path = folder / "days.parquet"
-    if not path.exists():
+    # The ledger is first written after a commit, so beside it the state has been lost, not yet to be made.
+    if not path.exists() and not (folder / "incidents.parquet").exists():
         return None
     with reading(path):
         content = path.read_bytes()  # once, so that a commit meanwhile cannot mix two states
@@ -84,6 +83,7 @@ def read_state(folder: Path) -> State | None:
             days=pl.read_parquet(content).select(STORED_DAYS.names()),
             undated_rows=int(about["undated_rows"]),
             unused_outcomes=int(about["unused_outcomes"]),
+            assumed_negative=about["assumed_negative"],
             survey=about["survey"],
         )
 
@@ -99,6 +99,7 @@ def write_state(folder: Path, state: State) -> None:
         "settings": state.settings.to_json(),
         "undated_rows": str(state.undated_rows),
         "unused_outcomes": str(state.unused_outcomes),
+        "assumed_negative": state.assumed_negative,
         "survey": state.survey,
     }
     write_table(folder / "days.parquet", state.days, about)

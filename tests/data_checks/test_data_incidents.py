@@ -54,6 +54,7 @@ def test_predictions_that_stop_are_an_incident(world, keep, as_of):
 def test_the_season_that_was_silent_last_year_is_no_incident(world):
     summers = scored(days=610, rows_a_day=5).filter(pl.col("day").dt.month().is_in([6, 7, 8]))
     assert open_causes(check(world, summers, 700)) == []
+    assert "last year" in world.night(700).verdict.headline
     assert open_causes(check(world, summers, 930)) == ["predictions stopped"]
 
 
@@ -109,6 +110,27 @@ def test_a_jump_in_unusable_rows_is_an_incident_below_the_limit_too(world):
 def test_a_score_that_goes_constant_is_an_incident(world, kind):
     found = check(world, ROWS.with_columns(p=pl.when(OFFSET < 50).then("p").otherwise(0.07)), kind=kind)
     assert [(i.cause, i.opened, i.closed) for i in found.incidents] == [("constant score", day(50), None)]
+
+
+def test_a_fallback_score_on_nearly_all_rows_is_an_incident(world):
+    is_scored = (OFFSET < 110) | (pl.col("id") % 50 == 0)
+    assert open_causes(check(world, ROWS.with_columns(p=pl.when(is_scored).then("p").otherwise(0.07)))) == [
+        "constant score"
+    ]
+
+
+def test_past_outages_do_not_make_silence_usual(world):
+    rows = ROWS.filter(~OFFSET.is_between(30, 45), ~OFFSET.is_between(70, 85))
+    assert open_causes(check(world, rows, 125)) == ["predictions stopped"]
+
+
+def test_a_few_rows_between_monthly_batches_are_no_collapse_but_a_small_batch_is(world):
+    rows, first = scored(days=215, rows_a_day=200), pl.col("day").dt.day() == 1
+    stragglers = (pl.col("day") == day(165)) & (pl.col("id") % 70 == 0)
+    rows = rows.filter((first & ((pl.col("day") < day(200)) | (pl.col("id") % 20 == 0))) | stragglers)
+    assert [(i.cause, i.opened) for i in check(world, rows, 214).incidents] == [
+        ("predictions collapsed", day(213))
+    ]
 
 
 def test_a_score_that_was_always_constant_is_not(world):
@@ -168,6 +190,15 @@ def test_mature_days_that_never_had_an_outcome_are_an_incident(world):
     assert open_causes(check(world, ROWS.with_columns(y=pl.lit(None, int)))) == ["outcomes missing"]
 
 
+def test_a_feed_that_always_lands_two_days_late_is_no_incident(world):
+    assert check(world, ROWS, events=EVENTS.filter(pl.col("seen") <= day(117))).incidents == ()
+
+
+def test_an_observed_condition_that_stops_matching_is_an_incident(world):
+    rows = ROWS.with_columns(state=pl.when(OFFSET < 110).then(pl.lit("ok")).otherwise(pl.lit("OK")))
+    assert open_causes(check(world, rows, predictions={"observed": "state = 'ok'"})) == ["none observed"]
+
+
 def test_a_horizon_that_cuts_events_off_is_named(world):
     assert open_causes(check(world, ROWS, events=EVENTS, horizon_days=3)) == ["horizon too short"]
 
@@ -194,6 +225,6 @@ def test_a_model_that_merely_tells_nothing_is_not_taken_for_declined_cases(world
 
 def test_rows_deleted_before_they_mature_are_an_incident(world):
     check(world, ROWS, 118, horizon_days=10)
-    assert open_causes(check(world, ROWS.filter(pl.col("id") != 115 * 300), horizon_days=10)) == [
-        "rows deleted"
-    ]
+    assert open_causes(
+        check(world, ROWS.filter((OFFSET != 115) | (pl.col("id") % 2 == 0)), horizon_days=10)
+    ) == ["rows deleted"]

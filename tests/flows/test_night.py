@@ -41,6 +41,16 @@ def test_a_model_with_no_mature_day_still_gets_its_report(world):
     assert (night.verdict.status, night.report.is_file()) == ("waiting", True)
 
 
+def test_monthly_batches_with_month_end_events_get_a_report_before_any_is_due(world):
+    rows = scored(days=24, rows_a_day=400)
+    rows = rows.with_columns(
+        day=pl.lit(day(0)).dt.offset_by(pl.format("{}mo", pl.col("id") // 400)).dt.month_end()
+    )
+    seen = pl.col("day").dt.offset_by(pl.format("{}mo", 1 + pl.col("id") % 3)).dt.month_end()
+    world.write("p.parquet", rows).write("o.parquet", rows.filter(y=1).select("id", seen=seen))
+    assert world.join(horizon_days=92, time="seen", missing="negative").night(680).report.is_file()
+
+
 def test_an_open_incident_changes_the_exit_status_only_when_asked(world, calibrant):
     world.write(
         "p.parquet",

@@ -86,6 +86,38 @@ def test_a_date_that_stands_for_never_is_no_event(world, never, joined):
     assert totals(world.run()) == totals_of(ROWS)
 
 
+def test_the_rows_above_a_wider_table_are_never_taken_for_a_title(world):
+    (world.folder / "p.csv").write_text(ROWS[:200].write_csv() + ROWS[200:].with_columns(more=1).write_csv())
+    assert "fields" in world.configure({"path": "p.csv"}).failure()
+
+
+def test_a_file_delivered_twice_is_refused_where_no_id_can_tell_repeats(world):
+    world.write("p/a.parquet", ROWS).write("p/a (1).parquet", ROWS[:100])
+    assert "a (1).parquet and" in world.configure({"path": "p"}).failure()
+    assert totals(world.configure({"path": "p", "id": "id"}).fill()) == totals_of(ROWS)
+
+
+def test_long_ids_are_never_joined_as_floats(world):
+    rows = ROWS.with_columns(ROWS["id"] + 10**17)
+    events = rows.filter(y=1).select("id")
+    world.write("p.parquet", rows).write("o/a.parquet", events).write(
+        "o/empty.parquet", events.clear().cast(float)
+    )
+    assert totals(world.join(path="o", missing="negative").fill()) == totals_of(rows)
+    assert (
+        "too large to be exact"
+        in world.write("o.parquet", events.cast(float)).join(missing="negative").failure()
+    )
+
+
+def test_linked_folders_capitals_and_an_empty_export_lose_no_rows(world):
+    world.write("elsewhere/a.csv", ROWS[:250]).write("p/b.csv", ROWS[250:])
+    (world.folder / "p/b.csv").rename(world.folder / "p/B.CSV")
+    (world.folder / "p/link").symlink_to(world.folder / "elsewhere")
+    (world.folder / "p/quiet.csv").touch()
+    assert totals(world.configure({"path": "p"}).fill()) == totals_of(ROWS)
+
+
 def test_a_narrow_type_in_the_first_file_does_not_round_the_others(world):
     rows = ROWS.with_columns(p=ROWS["p"].scatter(0, 1.0))
     world.write("p/a.parquet", rows[:1].cast({"p": int})).write("p/b.parquet", rows[1:])

@@ -72,6 +72,8 @@ SAVED = {
     "tabs": CSV.replace(",", "\t").encode(),
     "byte-order mark and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "empty rows": (CSV.replace("\n", "\n\n", 5) + ",,,,\n" * 60).encode(),
+    "empty lines first": f"\n\n{CSV}".encode(),
+    "a repeated header": (ROWS[:99].write_csv() + ROWS[99:].write_csv()).encode(),
     "a title": f"Scores for January\n\n{CSV}".encode(),
     "a title padded by a spreadsheet": f"Scores for January,,,,\n,,,,\n{CSV}".encode(),
     "case and padding": CSV.replace("id,day,p,y,region", "ID , Day,P ,Y, REGION")

@@ -87,9 +87,9 @@ def test_declined_cases_need_no_weight_or_cost(world):
 def test_events_that_stand_for_no_prediction_are_counted(world):
     rows = scored()
     events = rows.filter(y=1).select("id")
-    world.write("p.parquet", rows).write("o.parquet", pl.concat([events, -1 - events[:9]])).join(
-        missing="negative"
-    )
+    world.write("p.parquet", rows).write(
+        "o.parquet", pl.concat([events, events[:9].select(-pl.col("id") - 1)])
+    ).join(missing="negative")
     assert any(note.startswith("Outcomes not used: 9.") for note in world.night(9).notes)
     world.write("o.parquet", events.with_columns(pl.when(pl.col("id") > 100).then("id")))
     assert "outcome without an id" in world.failure()
@@ -190,6 +190,25 @@ def test_a_third_label_is_never_taken_for_a_good_outcome(world):
     assert "'bda'" in world.configure(outcomes={"value": "y", "positive": "bda"}).failure()
     world.configure(outcomes={"value": "y", "positive": "bad", "negative": ["paid", "open"]})
     assert totals(world.fill()) == (10, 2, 5)
+
+
+def test_the_label_that_is_assumed_to_mean_no_event_is_shown(world):
+    world.write("p.parquet", {"day": day(0), "p": 0.5, "y": ["fraud", "fraud online"]})
+    night = world.configure(outcomes={"value": "y", "positive": "fraud"}).night(0)
+    assert any("'fraud online' is read as no event" in note for note in night.notes)
+
+
+def test_labels_1_and_2_need_positive(world):
+    assert (
+        "`positive`"
+        in world.write("p.parquet", {"day": day(0), "p": 0.02, "y": [1] * 98 + [2] * 2}).failure()
+    )
+
+
+def test_a_stray_old_date_does_not_start_the_reference(world):
+    rows = scored(days=100, rows_a_day=20)
+    history = world.write("p.parquet", pl.concat([rows, rows[:1].with_columns(day=day(-5_000))])).fill()
+    assert history.reference == (day(0), day(89))
 
 
 def test_unusable_rows_are_counted_by_reason_and_shown(world, calibrant):

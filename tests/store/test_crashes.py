@@ -114,6 +114,13 @@ def test_a_damaged_store_names_the_file_and_a_rebuild_mends_it(world, pattern, d
     assert totals(world.run(16, rebuild=True)) == totals_of(OLD)
 
 
+def test_a_store_that_lost_its_state_is_not_taken_for_a_new_one(due):
+    (due.store / "days.parquet").unlink()
+    parts = sorted(due.store.glob("bins/*"))
+    assert "days.parquet is damaged or missing" in due.failure(16)
+    assert sorted(due.store.glob("bins/*")) == parts
+
+
 def test_a_newer_store_is_refused_even_by_a_rebuild(due):
     path = due.store / "days.parquet"
     pl.read_parquet(path).write_parquet(path, metadata={"format_version": "99"})

@@ -185,17 +185,40 @@ class TestPurges:
         cured = self.ROWS.with_columns(y=pl.col("y") * (pl.col("id") > 20))
         assert totals(world.write("o.parquet", cured).fill()) == totals_of(cured)
 
-    def test_an_outcome_overwritten_after_the_as_of_day_freezes_nothing(self, world):
+    def test_an_outcome_overwritten_after_the_as_of_day_stands_as_it_was(self, world):
         feed = self.ROWS.with_columns(seen=pl.col("day"))
         world.write("p.parquet", self.ROWS).write("o.parquet", feed).join(value="y", time="seen").fill(20)
         world.write("o.parquet", feed.with_columns(seen=pl.when(id=7).then(day(22)).otherwise("seen")))
-        assert not world.fill(21).days["frozen"].any()
-        assert totals(world.fill(22)) == totals_of(self.ROWS)
+        assert totals(world.fill(21)) == totals_of(self.ROWS)
+        assert not world.fill(22).days["frozen"].any()
 
     def test_deleting_repeats_and_unusable_rows_freezes_nothing(self, stored):
         unusable = self.ROWS[:3].with_columns(id=-1 - pl.col("id"), p=2.0)
         stored.write("p.parquet", pl.concat([self.ROWS, self.ROWS[:70], unusable])).fill(31)
         assert not stored.write("p.parquet", self.ROWS).fill(32).days["frozen"].any()
+
+    def test_a_young_day_that_loses_a_row_or_an_event_is_corrected_and_matures(self, world):
+        world.write("p.parquet", self.ROWS).write("o.parquet", self.EVENTS)
+        world.join(horizon_days=30, time="seen", missing="negative").fill(25)
+        cancelled, reversed_ = self.ROWS.filter(y=0)["id"][400], self.EVENTS["id"][100]
+        rows = self.ROWS.filter(pl.col("id") != cancelled).with_columns(
+            y=pl.col("y") * (pl.col("id") != reversed_)
+        )
+        world.write("p.parquet", rows).write("o.parquet", self.EVENTS.filter(pl.col("id") != reversed_))
+        assert totals(world.fill(60)) == totals_of(rows)
+
+    def test_a_purge_on_the_night_of_a_new_filter_loses_no_stored_day(self, stored):
+        stored.write("p.parquet", pl.concat([self.ROWS[:1], self.ROWS[200:]]))
+        stored.write("o.parquet", self.EVENTS.filter(pl.col("seen") >= day(12)))
+        stored.join({"where": "p > 0"}, 5, time="seen", missing="negative", where="id >= 0").fill(31)
+        assert totals(stored.join(horizon_days=5, time="seen", missing="negative").fill(32)) == totals_of(
+            self.ROWS
+        )
+
+    def test_labels_that_a_retention_job_empties_are_kept(self, world):
+        world.write("p.parquet", self.ROWS).fill()
+        world.write("p.parquet", self.ROWS.with_columns(y=pl.when(pl.col("id") >= 300).then("y")))
+        assert totals(world.fill()) == totals_of(self.ROWS)
 
     def test_an_event_whose_date_is_corrected_freezes_nothing(self, stored):
         moved = self.EVENTS.with_columns(
