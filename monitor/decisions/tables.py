@@ -77,10 +77,12 @@ def points_table(
         return point(label, pl.lit(float(cutoff)), pl.lit(book.nearest_edge(cutoff)), book.position(cutoff))
 
     current, recommended = cutoffs["current"][0], cutoffs["recommended"]
+    # The formula that follows from the cost of a review need not be a stored edge.
+    used = recommended.replace(book.formula, book.nearest_edge(book.formula)) if book.formula else recommended
     return pl.concat(
         [
             *([] if current is None else [fixed("current", current)]),
-            point("recommended", recommended, recommended, chosen).drop_nulls("cutoff"),
+            point("recommended", recommended, used, chosen).drop_nulls("cutoff"),
             fixed("half", 0.5),
             *(fixed("at", cutoff) for cutoff in at),
         ]

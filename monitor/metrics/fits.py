@@ -1,6 +1,6 @@
 """Logistic and isotonic regression on weighted cells, for many groups in one call.
 
-`group` numbers the cells 0, 1, 2… in order, with no number left out. Without it they are one group.
+The cells come in order of `group`, a whole number from 0 up. Without it they are one group.
 """
 
 from dataclasses import dataclass
@@ -54,15 +54,14 @@ def fit_logistic(
         return np.add.reduceat(terms, starts)
 
     def outer(terms: Floats) -> Floats:
-        by_x = terms * x
-        return np.stack([total(terms), cross := total(by_x), cross, total(by_x * x)], -1).reshape(-1, 2, 2)
+        cross = total(terms * x)
+        return np.stack([total(terms), cross, cross, total(terms * x * x)], -1).reshape(-1, 2, 2)
 
     def span(outcome: int) -> tuple[Floats, Floats]:
         values = np.where((y == outcome) & (weight > 0), x, np.nan)
         return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
 
     sign = 2 * y - 1
-    signed_weight = weight * sign
     (low0, high0), (low1, high1) = span(0), span(1)
     exists = np.isfinite(low0 + low1) if fixed_slope else (low1 < high0 - 1e-9) & (low0 < high1 - 1e-9)
     with np.errstate(all="ignore"):
@@ -75,12 +74,10 @@ def fit_logistic(
         step, least_loss = np.zeros_like(best), np.full(len(starts), np.inf)
         for _ in range(NEWTON_STEPS):
             trial = best + step
-            # The odds against each cell's own outcome.
-            odds = np.exp(
-                (-sign * (trial[:, 0].repeat(sizes) + trial[:, 1].repeat(sizes) * x)).clip(-300, 300)
-            )
+            line = trial[:, 0].repeat(sizes) + trial[:, 1].repeat(sizes) * x
+            odds = np.exp((-sign * line).clip(-300, 300))  # against each cell's own outcome
             wrong = odds / (1 + odds)
-            loss, pull = total(weight * np.log1p(odds)), signed_weight * wrong
+            loss, pull = total(weight * np.log1p(odds)), sign * weight * wrong
             inverse = _invert(outer(weight * wrong / (1 + odds)), fixed_slope)
             gradient = np.stack([total(pull), total(pull * x)], -1)
             newton = np.einsum("gij,gj->gi", inverse, gradient)

@@ -31,6 +31,8 @@ class Metric:
     estimate: bool = False
     """From the store it rests on bins, not on exact sums."""
     counts_rows: bool = False
+    always_bounded: bool = False
+    """Its interval holds however few the events."""
 
 
 def margin(variance: pl.Expr) -> pl.Expr:

@@ -52,9 +52,8 @@ def _logistic(pool: Pool, *, fixed_slope: bool) -> pl.LazyFrame:
     p, *others = (table[name].to_numpy() for name in ("p", "outcome", "weight", "weight_sq", "group"))
     fit = fit_logistic(logit(p), *others, fixed_slope=fixed_slope)
     value, at = (fit.intercept, 0) if fixed_slope else (fit.slope, 1)
-    return pl.LazyFrame(
-        {"group": table["group"].unique().sort(), "fit": value, "variance": fit.covariance[:, at, at]}
-    )
+    groups = table.select("group").unique(maintain_order=True)
+    return groups.with_columns(fit=value, variance=fit.covariance[:, at, at]).lazy()
 
 
 _EVENTS = (col("n") * _Y).sum()
@@ -84,8 +83,6 @@ TOTALS: Totals = {
 }
 
 TOO_FEW: Gap = (col("rarer_rows") < 5, "an interval needs 5 events and 5 non-events")
-ALWAYS_BOUNDED = ("bias", "observed_over_expected")
-"""Their intervals hold with no events at all."""
 
 _RATE_LOW, _RATE_HIGH = wilson(col("mean_outcome"), BIAS_VARIANCE, col("effective_rows"))
 _LOG_LOSS = col("weighted_log_loss") / _WEIGHT
@@ -97,7 +94,7 @@ def _fitted(label: str, name: str, *gaps: Gap) -> Metric:
 
 
 METRICS = common.METRICS | {
-    "bias": replace(common.METRICS["bias"], interval=(_P - _RATE_HIGH, _P - _RATE_LOW)),
+    "bias": replace(common.METRICS["bias"], interval=(_P - _RATE_HIGH, _P - _RATE_LOW), always_bounded=True),
     # A model that says only 0 or 1 beats the true probabilities on MAE, so no direction is good.
     "mae": replace(common.METRICS["mae"], better=None),
     "events": Metric("Events", col("events"), counts_rows=True),
@@ -106,6 +103,7 @@ METRICS = common.METRICS | {
         col("mean_outcome") / _P,
         ((_P == 0, "every prediction is 0"),),
         (_RATE_LOW / _P, _RATE_HIGH / _P),
+        always_bounded=True,
     ),
     "z": Metric(
         "Observed − expected, in standard errors",

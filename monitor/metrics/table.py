@@ -46,10 +46,7 @@ def metrics(
     chosen = {name: kind.METRICS[name] for name in (kind.METRICS if only is None else only)}
     columns = [col("n")]
     for name, metric in chosen.items():
-        too_few = (
-            None if summary.kind == "probability" and name in probability.ALWAYS_BOUNDED else kind.TOO_FEW
-        )
-        columns += _columns(name, metric if intervals else replace(metric, interval=None), too_few)
+        columns += _columns(name, metric if intervals else replace(metric, interval=None), kind.TOO_FEW)
     if intervals:
         columns.append(_reason([kind.TOO_FEW]).alias("interval_reason"))
     needed = {name for column in columns for name in column.meta.root_names()}
@@ -83,13 +80,13 @@ def _reason(gaps: Sequence[Gap]) -> pl.Expr:
     return pl.coalesce(pl.when(applies).then(pl.lit(reason)) for applies, reason in gaps)
 
 
-def _columns(name: str, metric: Metric, too_few: Gap | None) -> list[pl.Expr]:
+def _columns(name: str, metric: Metric, too_few: Gap) -> list[pl.Expr]:
     if metric.counts_rows:
         return [metric.value.alias(name)]
     overflow = (~metric.value.is_finite().fill_null(False), "the figures are too extreme to compute it")
     reason = _reason([_WEIGHTLESS, *metric.gaps, overflow])
     columns = [pl.when(reason.is_null()).then(metric.value).alias(name)]
-    bounded = reason.is_null() & ~too_few[0] if too_few else reason.is_null()
+    bounded = reason.is_null() if metric.always_bounded else reason.is_null() & ~too_few[0]
     for side, bound in zip(("low", "high"), metric.interval or (), strict=False):
         columns.append(pl.when(bounded, bound.is_finite()).then(bound).alias(f"{name}_{side}"))
     return [*columns, reason.alias(f"{name}_reason")]

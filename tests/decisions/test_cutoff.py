@@ -57,6 +57,14 @@ def test_a_cutoff_between_edges_moves_to_the_nearest_and_the_formula_does_not_mo
     assert points["cutoff", "cutoff_used"].rows() == [(0.3012, 0.3), (1 / 21, 1 / 21)]
 
 
+def test_a_recommended_formula_between_edges_names_the_edge_it_was_priced_at():
+    rows = loans()
+    points = decide(history_of(rows, costs={"review_cost": 333, "catch_value": 10_000})).points
+    point = points.filter(label="recommended").row(0, named=True)
+    assert (point["cutoff"], point["cutoff_used"]) == (0.0333, 0.0335)
+    assert point["false_positives"] == len(rows.filter(pl.col("prediction") >= 0.0335, outcome=0))
+
+
 def test_doubled_odds_halve_the_cutoff_odds_and_open_one_incident():
     rows = loans(60_000, truth=doubled).with_columns(region=pl.int_range(pl.len()) % 3)
     decision = decided(rows, segments=["region"])

@@ -125,6 +125,18 @@ def test_a_copy_of_the_champion_differs_in_no_slice():
     assert found.select("^.*_(difference|verdict)$").unique().rows() == [(0, "not clear") * 3]
 
 
+def test_a_slice_with_no_weight_leaves_the_others_their_own_figures():
+    rows = ROWS.with_columns(part=pl.int_range(pl.len()) % 3, rival=pl.col("prediction") ** 2)
+    rows = rows.with_columns(counted=1.0 * (pl.col("part") != 1))
+    together = evaluate(rows, ["prediction", "rival"], "outcome", segments="part", weight="counted")
+    assert together.comparison.filter(value="1")["auc_difference_low"].item() is None
+    for part in (0, 2):
+        alone = evaluate(rows.filter(part=part), ["prediction", "rival"], "outcome")
+        for table, name in [("metrics", "calibration_slope"), ("comparison", "brier_difference_low")]:
+            found = getattr(together, table).filter(value=str(part))[name]
+            assert found.to_list() == pytest.approx(getattr(alone, table)[name].to_list())
+
+
 def test_the_largest_errors_name_their_rows():
     rows = numeric_rows("plain", 3, 200)
     found = evaluate(rows, "prediction", "outcome", kind="numeric").largest_errors
