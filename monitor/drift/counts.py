@@ -10,8 +10,8 @@ import polars as pl
 from calibrant.monitor.drift.tally import Floats, Ints, sum_by
 from calibrant.monitor.history import History
 from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary, has_outcome
+from calibrant.monitor.summary.edges import outline_group
 
-LOGIT_STEP = 0.5
 LARGE_SHARE, EXTREME_SHARE = 0.2, 0.02  # of the reference's errors
 GROUP_ROWS, MAX_GROUPS = 100, 30  # of predicted amounts that share a threshold for large
 
@@ -56,10 +56,9 @@ def read_counts(history: History, skip: Collection[date]) -> tuple[Labelled | No
     complete = ~pl.col("day").is_in(list(skip))
     if model.kind == "numeric":
         return _error_counts(history.mature(first).filter(complete), last or date.max, model.quantile), None
-    score, known = pl.col("bin").clip(1e-6, 1 - 1e-6), pl.col("known")
-    group = ((score / (1 - score)).log() / LOGIT_STEP).floor()
+    group, known = outline_group(pl.col("bin")), pl.col("known")
     cells = (
-        history.select("mature", "young", first=first)
+        history.in_outline.select("mature", "young", first=first)
         .bins.filter(complete)
         .group_by("day", *SLICE, group=group, known=has_outcome(model.kind))
         .agg(pl.col("n", "sum_p").sum(), events=(pl.col("n") * pl.col("outcome")).sum())
