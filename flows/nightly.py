@@ -76,7 +76,7 @@ class _TaskRunner(Runner):
         ]
         made = []
         for summarised, batch in zip(run_on_cluster(self.cluster, tasks), batches, strict=True):
-            made += save(summarised, folder)
+            made += save(summarised, batch, folder)
             advance(sum(batch.rows))
         return made
 

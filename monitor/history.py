@@ -1,6 +1,6 @@
 """What is known of one model on one day. Every analysis is a pure function of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
 
@@ -59,6 +59,14 @@ class History:
     timezone: str = "UTC"
     unused_outcomes: int = 0
     assumed_negative: str = ""  # the label read as no event, where the config does not name it
+    outline: pl.LazyFrame | None = None
+
+    @property
+    def in_outline(self) -> "History":
+        """The same sums in far fewer bins, where the store has them: half a unit of log odds, or one for amounts."""
+        return (
+            self if self.outline is None else replace(self, summary=replace(self.summary, bins=self.outline))
+        )
 
     @cached_property
     def mature_days(self) -> pl.Series:

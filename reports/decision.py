@@ -6,7 +6,7 @@ import polars as pl
 
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions import Decision
-from calibrant.monitor.decisions.advice import cutoff_text, money
+from calibrant.monitor.decisions.advice import cutoff_text, money, points_advice
 from calibrant.monitor.decisions.recalibration import NAMES, Recalibration
 from calibrant.monitor.summary import ALL_ROWS
 from calibrant.monitor.text import number
@@ -146,7 +146,8 @@ def _points(points: pl.DataFrame, costs: Costs, days: str) -> Table:
         "What each cutoff would have done",
         points,
         columns,
-        f"On predictions made {days}. “Flagged” counts every row, and the rest only rows with an outcome.",
+        f"On predictions made {days}. “Flagged” counts every row, and the rest only rows with an outcome. "
+        + points_advice(points),
     )
 
 

@@ -70,8 +70,12 @@ class Review:
     @cached_property
     def slices(self) -> Summary:
         """The store is read once, into cells that span no edge of a band, a period or an era."""
-        mature = self.assessment.history.mature().filter(~ALL_ROWS)
-        days = self.assessment.history.mature_days.to_frame()
+        history = self.assessment.history
+        days = history.mature_days.to_frame()
+        # Only the two eras are drawn by band; the other days need just their totals.
+        eras = [history.mature(*era).bins for era in (self.reference, self.recent) if era]
+        between = history.in_outline.mature().filter(self.era.is_null())
+        mature = replace(between, bins=pl.concat([between.bins, *eras], how="diagonal")).filter(~ALL_ROWS)
         first = pl.col("day").min().over(self.slice_periods.of_day, self.era)
         day = pl.col("day").replace_strict(days["day"], days.select(first).to_series(), default=None)
         lower = pl.lit(pl.Series([-math.inf, *self.edges])).gather(band_of(self.edges))

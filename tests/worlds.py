@@ -125,7 +125,9 @@ def cells(history):
     """Every stored sum, in a fixed order."""
     tables = (history.summary.bins.collect(), history.summary.detail.collect())
     keys = ("day", "segment", "value", "bin", "outcome", "known", "age", "error")
-    return [table.sort([key for key in keys if key in table]) for table in tables]
+    return [
+        table.sort([key for key in keys if key in table]).select(sorted(table.columns)) for table in tables
+    ]
 
 
 def assert_same_history(one, other):

@@ -53,7 +53,7 @@ def _recent_absences(history: History, days: pl.DataFrame) -> Iterator[str]:
         pl.col("after") - pl.col("before") > allowed, pl.col("after") > since
     ).rows():
         yield f"There are no predictions between {before} and {after}."
-    recent = history.select("mature", "young", first=since).bins
+    recent = history.in_outline.select("mature", "young", first=since).bins
     slices = recent.group_by(SLICE).agg(pl.sum("n"), last=pl.max("day"), days=pl.n_unique("day")).collect()
     silence = pl.max("last") - pl.col("last")
     is_large = (pl.col("n") > LARGE_SLICE * pl.max("n")) & (pl.col("n") / pl.col("days") > MISSED_ROWS)

@@ -76,7 +76,8 @@ def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, 
     is closed, freeing its writer, before the slower work starts."""
     with TemporaryDirectory(prefix="calibrant-") as scratch:
         with connect(describe_sources(batch.model), batch.timezone) as connection:
-            connection.execute("SET preserve_insertion_order = false")
+            # The buffer lets DuckDB go on joining while a piece is being spilled.
+            connection.execute("SET preserve_insertion_order = false; SET streaming_buffer_size = '32MB'")
             sides = open_sides(
                 connection, batch.model, batch.labels, batch.prediction_files, batch.outcome_files
             )

@@ -19,12 +19,12 @@ from calibrant.monitor.store.state import (
     State,
     part_file,
     remove_unused,
-    scan_parts,
+    scan_table,
     write_part,
     write_state,
     write_table,
 )
-from calibrant.monitor.summary import ALL_ROWS
+from calibrant.monitor.summary import ALL_ROWS, Summary
 
 SMALL_PART_CELLS = 100_000
 MAX_SMALL_PARTS = 20
@@ -128,11 +128,19 @@ def _repacked(plan: Plan, days: pl.DataFrame, written: pl.DataFrame) -> pl.DataF
     moving = days.filter(pl.col("part").is_in(superseded + (small if len(small) > MAX_SMALL_PARTS else [])))
     pack = pl.col("cells").cum_sum().over("settings") // (5 * SMALL_PART_CELLS)
     for group in moving.with_columns(pack=pack).partition_by("settings", "pack"):
-        kind = MadeUnder.from_json(group["settings"][0]).meaning["kind"]
-        places = group.select(pl.struct("day", "part")).to_series().implode()
-        cells = scan_parts(plan.folder, group, kind).filter(pl.struct("day", "part").is_in(places))
-        cells = cells.map(lambda table: table.sort(~ALL_ROWS, maintain_order=True))
-        moved = group.drop("pack").with_columns(**write_part(plan.folder, cells))
+        meaning = MadeUnder.from_json(group["settings"][0]).meaning
+        is_kept = pl.struct("day", "part").is_in(group.select(pl.struct("day", "part")).to_series().implode())
+        bins, detail = (
+            scan_table(plan.folder, table, group)
+            .filter(is_kept)
+            .drop("part")
+            .sort(~ALL_ROWS, maintain_order=True)
+            for table in ("bins", "detail")
+        )
+        part = write_part(
+            plan.folder, Summary(meaning["kind"], bins, detail), "weight" in meaning["predictions"]
+        )
+        moved = group.drop("pack").with_columns(**part)
         days = days.update(moved, on="day")
     return days
 

@@ -9,8 +9,8 @@ from calibrant.monitor.config_file import select_models
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS, History
 from calibrant.monitor.store.settings import MadeUnder
-from calibrant.monitor.store.state import read_state, scan_parts
-from calibrant.monitor.summary import ALL_ROWS
+from calibrant.monitor.store.state import SUMMARY_TABLES, read_state, scan_table
+from calibrant.monitor.summary import ALL_ROWS, Summary
 
 
 def read_history(config: Config, name: str, folder: Path | None = None) -> History:
@@ -23,20 +23,21 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
     if not wanted.pools_with(state.settings) or wanted.layout != state.settings.layout:
         raise DataError(f"The settings of {name} have changed since its last run. Run `calibrant run` first.")
     pooled = state.days.filter(pl.col("status") != "outdated")
-    summary = scan_parts(folder, pooled, model.kind).map(lambda table: table.drop("part"))
+    tables = [scan_table(folder, table, pooled).drop("part") for table in SUMMARY_TABLES]
     if pooled["settings"].n_unique() > 1:  # frozen days may hold segments that were since dropped
-        summary = summary.filter(ALL_ROWS | pl.col("segment").is_in(model.segments))
-    undated = (("no date", state.undated_rows),) if state.undated_rows else ()
+        tables = [table.filter(ALL_ROWS | pl.col("segment").is_in(model.segments)) for table in tables]
+    bins, detail, outline = tables
     return History(
         name,
         model,
         state.as_of,
         state.days.select(DAYS.names()),
-        summary,
-        undated,
-        config.timezone,
-        state.unused_outcomes,
-        state.assumed_negative,
+        Summary(model.kind, bins, detail),
+        undated=(("no date", state.undated_rows),) if state.undated_rows else (),
+        timezone=config.timezone,
+        unused_outcomes=state.unused_outcomes,
+        assumed_negative=state.assumed_negative,
+        outline=outline,
     )
 
 

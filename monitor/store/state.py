@@ -12,13 +12,13 @@ from uuid import uuid4
 
 import polars as pl
 
-from calibrant.monitor.config import Kind
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS
 from calibrant.monitor.locations import is_remote
 from calibrant.monitor.store.files import replace_file
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.summary import Summary
+from calibrant.monitor.summary.build import UNWEIGHTED_TWINS, outline, with_weights
 
 FORMAT_VERSION = 1
 ROW_GROUP_CELLS = 32_768
@@ -30,12 +30,13 @@ STORED_DAYS = pl.Schema(
         "part": pl.String(),
         "bins_crc": pl.Int64(),
         "detail_crc": pl.Int64(),
+        "outline_crc": pl.Int64(),
         "cells": pl.Int64(),
         "signature": pl.String(),  # of the source rows it was made from
         "settings": pl.String(),
     }
 )
-SUMMARY_TABLES = ("bins", "detail")
+SUMMARY_TABLES = ("bins", "detail", "outline")
 
 
 @dataclass(frozen=True)
@@ -116,20 +117,24 @@ def part_file(folder: Path, table: str, part: str) -> Path:
     return folder / table / f"{part}.parquet"
 
 
-def write_part(folder: Path, summary: Summary) -> dict[str, pl.Expr]:
+def write_part(folder: Path, summary: Summary, is_weighted: bool) -> dict[str, pl.Expr]:
     """Gives the columns by which days point to it. It never changes, and counts for nothing until they do."""
     part, pointers = uuid4().hex, {}
-    for table in SUMMARY_TABLES:
+    summary = summary.map(lambda table: table.collect().lazy())
+    for table, cells in zip(SUMMARY_TABLES, (summary.bins, summary.detail, outline(summary)), strict=True):
+        if table != "detail" and not is_weighted:
+            cells = cells.drop(UNWEIGHTED_TWINS, strict=False)
         content = io.BytesIO()
-        cells = getattr(summary, table).with_columns(part=pl.lit(part)).collect()
         # The totals come first, so with small row groups a reader of them can pass over the slices.
-        cells.write_parquet(content, compression="lz4", row_group_size=ROW_GROUP_CELLS)
+        cells.with_columns(part=pl.lit(part)).collect().write_parquet(
+            content, compression="lz4", row_group_size=ROW_GROUP_CELLS
+        )
         replace_file(part_file(folder, table, part), content.getvalue())
         pointers[f"{table}_crc"] = pl.lit(zlib.crc32(content.getbuffer()), pl.Int64)
     return pointers | {"part": pl.lit(part)}
 
 
-def scan_parts(folder: Path, days: pl.DataFrame, kind: Kind) -> Summary:
+def scan_table(folder: Path, table: str, days: pl.DataFrame) -> pl.LazyFrame:
     """The whole of every part that these days are in, once each file has been found intact."""
 
     def intact(path: Path, checksum: int) -> Any:
@@ -139,12 +144,10 @@ def scan_parts(folder: Path, days: pl.DataFrame, kind: Kind) -> Summary:
                 raise ValueError("its checksum is wrong")
         return content if is_remote(path) else path  # fetched once, however often it is scanned
 
-    def scan(table: str) -> pl.LazyFrame:
-        parts = days.select("part", f"{table}_crc").unique(maintain_order=True).rows()
-        files = [intact(part_file(folder, table, part), checksum) for part, checksum in parts]
-        return pl.scan_parquet(files, glob=False, hive_partitioning=False)
-
-    return Summary(kind, scan("bins"), scan("detail"))
+    parts = days.select("part", f"{table}_crc").unique(maintain_order=True).rows()
+    files = [intact(part_file(folder, table, part), checksum) for part, checksum in parts]
+    cells = pl.scan_parquet(files, glob=False, hive_partitioning=False)
+    return cells if table == "detail" else with_weights(cells)
 
 
 def remove_unused(folder: Path, state: State | None) -> None:

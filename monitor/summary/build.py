@@ -6,13 +6,21 @@ from functools import partial
 import polars as pl
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.summary.edges import COARSE, FINE, amount_edges, bin_index, round_errors, score_edges
+from calibrant.monitor.summary.edges import (
+    COARSE,
+    FINE,
+    amount_edges,
+    bin_index,
+    outline_group,
+    round_errors,
+    score_edges,
+)
 from calibrant.monitor.summary.tables import MEANS, SLICE, Summary, recentred, weighted_mean
 
 LOG_LOSS_CLIP = 1e-15
 
-# Without weights these sums equal others, so they are copied and not computed.
-_UNWEIGHTED_TWINS = {
+# Without weights these sums equal others, so they are neither computed nor stored, but copied.
+UNWEIGHTED_TWINS = {
     "weight": "n",
     "weight_sq": "n",
     "weighted_p": "sum_p",
@@ -51,14 +59,19 @@ def summarise(
         age = pl.col("age") if "age" in rows else pl.lit(None, pl.Int32)
         events = rows.lazy().filter(pl.col("outcome") == 1, age.is_not_null())
         ages = events.select(*carried, age=age.cast(pl.Int32), n=pl.lit(1, pl.Int64)).collect()
-        cells = _completed(per_slice(terms, ["bin", "outcome"], _add))
+        cells = with_weights(per_slice(terms, ["bin", "outcome"], _add))
         return Summary(kind, cells, per_slice(ages, ["age"], _add), exact)
 
     rows = rows.with_columns(pl.col("prediction", "outcome").cast(pl.Float64))
     bins = _bin(rows["prediction"], None if exact else amount_edges(FINE))
     terms = rows.select(*carried, bin=bins, **_numeric_terms(rows.columns))
     errors = per_slice(_errors(rows, carried, exact), ["bin", "error"], _keep_rows if exact else _add)
-    return Summary(kind, _completed(per_slice(terms, ["bin", "known"], _add_moments)), errors, exact)
+    return Summary(
+        kind,
+        with_weights(per_slice(terms, ["bin", "known"], _keep_rows if exact else _add_moments)),
+        errors,
+        exact,
+    )
 
 
 def add_summaries(one: Summary, other: Summary) -> Summary:
@@ -74,9 +87,17 @@ def add_summaries(one: Summary, other: Summary) -> Summary:
     return Summary(one.kind, added("bins", ["bin", "known"], _add_moments), errors)
 
 
-def _completed(cells: pl.LazyFrame) -> pl.LazyFrame:
+def outline(summary: Summary) -> pl.LazyFrame:
+    """`bins` merged into a few a slice and day, for what reads the whole history. Amounts get one bin."""
+    if summary.kind == "probability":
+        lower = pl.min("bin").over(outline_group(pl.col("bin")))
+        return _add(summary.bins.with_columns(bin=lower), ["day", *SLICE, "bin", "outcome"])
+    return _add_moments(summary.bins.with_columns(bin=0.0), ["day", *SLICE, "bin", "known"])
+
+
+def with_weights(cells: pl.LazyFrame) -> pl.LazyFrame:
     present = cells.collect_schema()
-    twins = _UNWEIGHTED_TWINS.items()
+    twins = UNWEIGHTED_TWINS.items()
     return cells.with_columns(
         pl.col(twin).cast(pl.Float64).alias(name)
         for name, twin in twins

@@ -10,6 +10,7 @@ import polars as pl
 FINE = (*range(100, 200, 2), *range(200, 500, 5), *range(500, 1000, 10))
 COARSE = (100, 110, 120, 140, 160, 180, 200, 220, 250, 280, *range(300, 600, 50), *range(600, 1000, 100))
 
+LOGIT_STEP = 0.5  # of the outline
 LARGEST_AMOUNT = 1e18
 
 
@@ -48,3 +49,9 @@ def round_errors(errors: pl.Series) -> pl.Series:
     zero = len(steps) // 2
     halfway[zero : zero + 2] = 0, np.finfo(float).tiny
     return pl.Series(steps).gather(bin_index(errors, pl.Series(halfway)))
+
+
+def outline_group(score: pl.Expr) -> pl.Expr:
+    """Numbers the bands of the outline."""
+    score = score.clip(1e-6, 1 - 1e-6)
+    return ((score / (1 - score)).log() / LOGIT_STEP).floor()

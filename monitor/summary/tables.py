@@ -32,7 +32,7 @@ class Summary:
         `detail`, keyed by a coarser `bin` and a rounded `error`: `n`, `weight`, `mean_prediction`,
         `mean_outcome`. With per-row costs, `short_cost` and `long_cost` sum w × the cost per unit.
 
-    When `exact`, every distinct prediction is its own bin and every row its own cell of numeric `detail`.
+    When `exact`, every distinct prediction is its own bin and every row of a numeric model its own cell.
     """
 
     kind: Kind

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from worlds import World, assert_same_history, day, events_of, scored, totals, totals_of
 
+from calibrant.monitor.metrics import metrics
 from calibrant.monitor.sources import survey
 
 
@@ -135,6 +136,17 @@ def test_the_store_can_be_queried_with_duckdb(world):
         """).fetchall()
     assert set(found) == set(rows[:400].group_by("region").agg(pl.len(), pl.sum("y")).rows())
     assert pl.read_parquet_metadata(world.store / "days.parquet")["format_version"] == "1"
+
+
+@pytest.mark.parametrize("kind", ["probability", "numeric"])
+def test_the_outline_holds_the_sums_of_the_rows_in_fewer_bins(world, kind):
+    rows = scored(days=2, rows_a_day=2_000)
+    history = world.write("p.parquet", rows).configure(kind=kind, segments=["region"]).fill()
+    outline = history.in_outline.mature()
+    assert outline.bins.collect().height < history.mature().bins.collect().height / 5
+    expected = rows.group_by("region").agg((pl.col("p") - pl.col("y")).pow(2).mean())
+    found = metrics(outline, only=["mse"]).drop_nulls("value")
+    assert dict(found.select("value", "mse").rows()) == pytest.approx(dict(expected.rows()), abs=1e-12)
 
 
 class TestPurges:
