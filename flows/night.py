@@ -19,7 +19,7 @@ from calibrant.monitor.errors import CalibrantError, DataError, UsageError
 from calibrant.monitor.store import locked
 from calibrant.monitor.store.commit import commit
 from calibrant.monitor.store.plan import plan_run
-from calibrant.monitor.store.state import NewerStoreError, State, read_state
+from calibrant.monitor.store.state import NewerStoreError, State, read_state, remove_unused
 from calibrant.reports import write_index, write_report
 
 LAST_STEP = "write the index"
@@ -101,6 +101,8 @@ class _Job:
             with locked(folder):
                 latest = self._latest_state(folder)
                 if not (latest and self.as_of < latest.as_of):
+                    if latest or not self.rebuild:  # or a model that fails every night would fill the disk
+                        remove_unused(folder, latest)
                     return self._bring_up_to_date(folder, None if self.rebuild else latest)
             self.is_look_back = True
             return self._look_back(latest)

@@ -11,7 +11,8 @@ from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.onboarding.columns import Column
 from calibrant.monitor.sources.connection import Connection, connect
 from calibrant.monitor.sources.files import is_database, list_files
-from calibrant.monitor.sources.table import MAX_TITLE_ROWS, Table, open_table
+from calibrant.monitor.sources.opening import MAX_TITLE_ROWS, open_table
+from calibrant.monitor.sources.table import Table
 from calibrant.sql import literal, query
 
 SAMPLE_ROWS = 100_000

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from calibrant.monitor.config import Model, Source
 from calibrant.monitor.sources.connection import Connection
 from calibrant.monitor.sources.labels import Labels
-from calibrant.monitor.sources.table import Table, open_table
+from calibrant.monitor.sources.opening import open_table
+from calibrant.monitor.sources.table import Table
 from calibrant.monitor.summary import segment_column
 
 

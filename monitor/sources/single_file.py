@@ -8,8 +8,8 @@ import polars as pl
 from calibrant.monitor.config import Kind, Source
 from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.labels import settle_labels
+from calibrant.monitor.sources.opening import described, open_table
 from calibrant.monitor.sources.screening import faults, refuse_if_too_fine, refuse_if_too_many, split
-from calibrant.monitor.sources.table import described, open_table
 from calibrant.monitor.summary import segment_column
 from calibrant.sql import query
 

@@ -11,23 +11,17 @@ from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import SET_ASIDE, set_aside_by_reason
 from calibrant.monitor.sources.matching import refuse_if_no_id_matches
 from calibrant.monitor.sources.screening import STRAY_ROWS, UNUSABLE_SHARE, Reason, refuse_if_too_many
+from calibrant.monitor.store.packing import repacked
 from calibrant.monitor.store.plan import Plan
 from calibrant.monitor.store.purges import lost_outcomes, lost_predictions, lost_usable_rows, pooled_with
-from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import (
     STORED_DAYS,
     State,
     part_file,
     remove_unused,
-    scan_table,
-    write_part,
     write_state,
     write_table,
 )
-from calibrant.monitor.summary import ALL_ROWS, Summary
-
-SMALL_PART_CELLS = 100_000
-MAX_SMALL_PARTS = 20
 
 
 def commit(plan: Plan, made: Sequence[pl.DataFrame]) -> None:
@@ -36,7 +30,7 @@ def commit(plan: Plan, made: Sequence[pl.DataFrame]) -> None:
     remade = _as_stored(plan, made)
     days = _with_status(plan, _merged(plan, stored, remade))
     _refuse_if_unsound(plan, days)
-    days = _repacked(plan, days, pl.concat([stored, remade]))
+    days = repacked(plan.folder, days, pl.concat([stored, remade]))
     state = State(
         plan.as_of,
         plan.settings,
@@ -119,30 +113,6 @@ def _refuse_if_unsound(plan: Plan, days: pl.DataFrame) -> None:
             "Every outcome is an event, and the other predictions have none. If the outcomes list only "
             f'the events, set missing = "negative" under [models.{plan.name}.outcomes].'
         )
-
-
-def _repacked(plan: Plan, days: pl.DataFrame, written: pl.DataFrame) -> pl.DataFrame:
-    """Rewrite the parts that hold a superseded day, so that each day is in one file, and merge small ones."""
-    superseded = written.join(days, on=["day", "part"], how="anti")["part"].to_list()
-    small = days.filter(pl.sum("cells").over("part") < SMALL_PART_CELLS)["part"].unique().to_list()
-    moving = days.filter(pl.col("part").is_in(superseded + (small if len(small) > MAX_SMALL_PARTS else [])))
-    pack = pl.col("cells").cum_sum().over("settings") // (5 * SMALL_PART_CELLS)
-    for group in moving.with_columns(pack=pack).partition_by("settings", "pack"):
-        meaning = MadeUnder.from_json(group["settings"][0]).meaning
-        is_kept = pl.struct("day", "part").is_in(group.select(pl.struct("day", "part")).to_series().implode())
-        bins, detail = (
-            scan_table(plan.folder, table, group)
-            .filter(is_kept)
-            .drop("part")
-            .sort(~ALL_ROWS, maintain_order=True)
-            for table in ("bins", "detail")
-        )
-        part = write_part(
-            plan.folder, Summary(meaning["kind"], bins, detail), "weight" in meaning["predictions"]
-        )
-        moved = group.drop("pack").with_columns(**part)
-        days = days.update(moved, on="day")
-    return days
 
 
 def _unused_outcomes(plan: Plan, days: pl.DataFrame) -> int:

@@ -60,8 +60,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (OSError, KeyError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
         raise DataError(
-            f"The store file {path} is damaged or missing ({str(error).splitlines()[0]}). Restore the store "
-            "from a backup, or make it again from what the sources still hold with `calibrant run --rebuild`."
+            f"The store file {path} is damaged or missing ({str(error).splitlines()[0]}). If a run was "
+            "in progress, try again. Otherwise restore the store from a backup, or make it again from what the "
+            "sources still hold with `calibrant run --rebuild`."
         ) from None
 
 

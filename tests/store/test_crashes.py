@@ -121,6 +121,12 @@ def test_a_store_that_lost_its_state_is_not_taken_for_a_new_one(due):
     assert sorted(due.store.glob("bins/*")) == parts
 
 
+def test_nights_that_fail_do_not_pile_up_files(world):
+    world.write("p.parquet", NEW.with_columns(pl.col("p") * 100))
+    assert all(world.failure() for _ in range(3))
+    assert len(list(world.store.glob("bins/*"))) == 1
+
+
 def test_a_newer_store_is_refused_even_by_a_rebuild(due):
     path = due.store / "days.parquet"
     pl.read_parquet(path).write_parquet(path, metadata={"format_version": "99"})

@@ -1,0 +1,31 @@
+"""Keep each day in one part, and the parts few."""
+
+from pathlib import Path
+
+import polars as pl
+
+from calibrant.monitor.store.settings import MadeUnder
+from calibrant.monitor.store.state import scan_table, write_part
+from calibrant.monitor.summary import ALL_ROWS, Summary
+
+SMALL_PART_CELLS = 100_000
+MAX_SMALL_PARTS = 20
+
+
+def repacked(folder: Path, days: pl.DataFrame, written: pl.DataFrame) -> pl.DataFrame:
+    """Rewrite the parts in which a `written` day has been superseded, and merge small ones."""
+    superseded = written.join(days, on=["day", "part"], how="anti")["part"].to_list()
+    small = days.filter(pl.sum("cells").over("part") < SMALL_PART_CELLS)["part"].unique().to_list()
+    moving = days.filter(pl.col("part").is_in(superseded + (small if len(small) > MAX_SMALL_PARTS else [])))
+    pack = pl.col("cells").cum_sum().over("settings") // (5 * SMALL_PART_CELLS)
+    for group in moving.with_columns(pack=pack).partition_by("settings", "pack"):
+        meaning = MadeUnder.from_json(group["settings"][0]).meaning
+        is_kept = pl.struct("day", "part").is_in(group.select(pl.struct("day", "part")).to_series().implode())
+        bins, detail = (
+            scan_table(folder, table, group).filter(is_kept).drop("part").sort(~ALL_ROWS, maintain_order=True)
+            for table in ("bins", "detail")
+        )
+        part = write_part(folder, Summary(meaning["kind"], bins, detail), "weight" in meaning["predictions"])
+        moved = group.drop("pack").with_columns(**part)
+        days = days.update(moved, on="day")
+    return days
