@@ -38,6 +38,7 @@ class World:
     moving: bool = False  # volume, score mix and segment mix change
     off_by_segment: float = 0.0  # sd of the standing error of the first column's values; then one triples
     newcomer: bool = False  # a value with 10% of the rows appears
+    by_turns: bool = False  # one value of the first column has two days in seven to itself
     errors: str | None = None  # a numeric model: normal, t3 or zero-inflated
     horizon: int = 0
     odds: float = 1.0
@@ -86,6 +87,8 @@ class Population:
             values[0, later & (rng.random(size) < 2 * second / (1 + 2 * second))] = 1
         if world.newcomer:
             values[2] = np.where(later & (rng.random(size) < 0.1), 29, values[2] % 29)
+        if world.by_turns:
+            values[0] = np.where(self.step % 7 < 2, 3, values[0] % 3)
         spread = 1.1 * rng.standard_normal(size)
         spread += sum(rng.normal(0, 0.25, count)[values[c]] for c, count in enumerate(SIZES))
         self.score = spread + _shift_to_rate(spread[:50_000], world.rate) + 0.5 * world.moving * later

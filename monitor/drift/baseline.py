@@ -22,6 +22,7 @@ from calibrant.monitor.history import REFERENCE_DATA_DAYS
 RIDGE = 2.0  # an offset in log odds is believed as if this much weight had shown none
 CHANCE = 4.0  # a slice's offset is kept only as far as its chi-square passes this
 LATE_REFERENCE_DAYS = 28  # for a slice that the reference hardly saw
+LONE_ROWS = 5  # a day. With fewer, a slice is often alone by chance
 MEMORY = 10.0  # the weight over which a slice's present rate is averaged
 
 
@@ -47,6 +48,18 @@ def reference_steps(counts: Counts, steps: int) -> Ints:
     seen = np.cumsum(counts.per_day(counts.n) > 0, axis=0)
     late = (seen < min(steps, LATE_REFERENCE_DAYS)).sum(axis=0) + 1
     return np.where(seen[steps - 1] >= REFERENCE_DATA_DAYS, steps, late)
+
+
+def stands_alone(counts: Counts, reference: int) -> Flags:
+    """By slice: did it have its days of the reference mostly to itself, as a sport has its season?"""
+    rows = counts.per_day(counts.n)[:reference]
+    total = rows.sum(axis=0)
+    # The share of other rows beside each of its own, and what that would be if all days were mixed alike
+    beside, mixed = ratio((rows * (1 - rows / rows[:, :1])).sum(axis=0), total), 1 - total / total[0]
+    days = (rows > 0).sum(axis=0)
+    alone = (beside < mixed / 2) & (mixed > 0.1) & (days >= REFERENCE_DATA_DAYS) & (total >= LONE_ROWS * days)
+    alone[0] = True
+    return np.asarray(alone)
 
 
 def fit_baseline(counts: Counts, measure: int, ready: Ints) -> Baseline:
@@ -78,15 +91,15 @@ def fit_baseline(counts: Counts, measure: int, ready: Ints) -> Baseline:
     return Baseline(by_band(counts, high, counts.n), by_band(counts, high, events), tally, settled)
 
 
-def level_and_slope(counts: Counts, baseline: Baseline) -> Tally:
-    """By step and check. A level sets a slice against the rest of its column, and all rows against the
-    baseline. A slope sets a slice's high predictions against its low ones. All levels come first."""
+def level_and_slope(counts: Counts, baseline: Baseline, alone: Flags) -> Tally:
+    """By step and check. A level sets a slice against the rest of its column, or against the baseline if
+    it stands `alone`, as all rows do. A slope sets high predictions against low ones. All levels come first."""
     own = baseline.tally.sum(axis=1)
     odds = _present_odds(own)
     moved = at_odds(own, odds[:, :1])
     counted = moved * baseline.settled
     level = _trusted(contrast(moved, _by_column(counts, counted)[..., counts.columns] - counted), odds[:, :1])
-    level[..., 0] = own[..., 0]
+    level[..., alone] = own[..., alone]
     bands = at_odds(baseline.tally, odds)
     return np.concatenate([level, _trusted(contrast(bands[:, 1], bands[:, 0]), odds)], axis=-1)
 

@@ -11,6 +11,7 @@ from calibrant.monitor.drift.early import add_early_warning
 from calibrant.monitor.drift.episodes import Episode
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
 from calibrant.monitor.drift.result import DriftCheck
+from calibrant.monitor.drift.reuse import event_reuse
 from calibrant.monitor.drift.scan import scan
 from calibrant.monitor.drift.wording import (
     EPOCH,
@@ -39,7 +40,7 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
         return result
     days = data.counts.days
     steps = int((days <= (reference[1] - EPOCH).days).sum()) if reference and not waiting else None
-    found = scan(data.counts, steps, history.model.drift)
+    found = scan(data.counts, steps, history.model.drift, event_reuse(history))
     model = history.model
     messages: list[tuple[Episode, IncidentKind, str]] = [
         *((episode, "miscalibration", standing_message(model, data, episode)) for episode in found.standing),

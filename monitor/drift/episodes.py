@@ -9,6 +9,8 @@ from calibrant.monitor.drift.tally import Flags, Floats, Ints, ratio, signed_roo
 
 SLICE_PENALTY = 1.0, 5.0  # how much better than all rows a slice's level or slope must fit to be named
 RECOVERY = 6.0  # the log likelihood ratio at which a change is taken to be over
+BATCH_DAYS = 3  # a model with this many days between predictions scores in batches
+FADED = 0.75  # of the limit: the evidence since its start below which a batch model's drift is closed
 QUIET_DAYS = 7
 GONE_DAYS = 365  # without rows, after which a slice's drift is closed
 UPHEAVAL = 2.0  # in log odds. Nothing finer can be told within rows that are this far off
@@ -37,8 +39,8 @@ def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode
         step = int(last[alive].min())
         today = alive & (last == step)
         start = int(first[today][strength[today].argmax()])
-        current = sum(episode.closed is None or episode.closed >= start for episode in episodes)
-        root = _root(evidence, start, step, check[today], may_wait=not current and held < QUIET_DAYS)
+        current = [episode.check for episode in episodes if episode.closed is None or episode.closed >= start]
+        root = _root(evidence, start, step, check[today], current, may_wait=not current and held < QUIET_DAYS)
         if root is None:
             strength[today], held = 0, held + 1
             continue
@@ -48,8 +50,14 @@ def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode
 
         near = np.flatnonzero(alive & (first <= until))
         size, change = evidence.over(started, step, root).change, alarms.change[near]
-        reach = _reach(evidence, root, windows[:, near], change, columns) if current + 1 < CROWD else np.inf
-        explained = np.minimum(reach, _continuity(evidence, root, started, windows[:, near], change))
+        is_crowd = len(current) + 1 >= CROWD
+        reach = np.inf if is_crowd else _reach(evidence, root, windows[:, near], change, columns)
+        carried = _continuity(evidence, root, started, windows[:, near], change)
+        if root % evidence.slices and evidence.alone[root % evidence.slices]:
+            # It moves all rows on its own days only, so its effect on them comes and goes.
+            carried[check[near] % evidence.slices == 0] = np.inf
+            strength[today & (check == root - root % evidence.slices)] = 0
+        explained = np.minimum(reach, carried)
         if abs(size) > UPHEAVAL:
             is_within = (root % evidence.slices == 0) | ((check[near] - root) % evidence.slices == 0)
             explained = np.where(is_within, np.abs(change), explained)
@@ -76,7 +84,9 @@ def recovery(score: Floats, information: Floats, days: Ints, opened: int) -> tup
     return ended, (normal - lowest > RECOVERY) & (days - days[ended] >= QUIET_DAYS)
 
 
-def _root(evidence: Evidence, first: int, last: int, alarming: Ints, may_wait: bool) -> int | None:
+def _root(
+    evidence: Evidence, first: int, last: int, alarming: Ints, current: list[int], may_wait: bool
+) -> int | None:
     """The check whose change best fits the window. None while a better one is still short of its limit."""
     checks = np.arange(len(evidence.ready))
     reading = evidence.over(first, last, checks)
@@ -90,9 +100,11 @@ def _root(evidence: Evidence, first: int, last: int, alarming: Ints, may_wait: b
     fit = reading.fit + (checks != overall) * np.where(
         is_level, reading.fit[overall] - rest - SLICE_PENALTY[0], -SLICE_PENALTY[1]
     )
-    is_alarming = np.isin(checks, alarming)
-    is_rival = may_wait & (reading.strength > 0.4) & (evidence.ready <= first)
-    best = int(np.where(is_alarming | is_rival, fit, -np.inf).argmax())
+    is_rival = (reading.strength > 0.4) & (evidence.ready <= first)
+    # On the days that a slice has to itself, an alarm in all rows is its alarm.
+    is_alone = is_level & evidence.alone[checks - overall] & (checks != overall) & ~np.isin(checks, current)
+    is_alarming = np.isin(checks, alarming) | (is_alone & is_rival & np.isin(overall, alarming))
+    best = int(np.where(is_alarming | (may_wait & is_rival), fit, -np.inf).argmax())
     return best if is_alarming[best] else None
 
 
@@ -108,9 +120,15 @@ def _end(evidence: Evidence, check: int, started: int, opened: int, days: Ints) 
     score[0], information[0] = evidence.through[:2, started + 1, check] - evidence.before[:2, started, check]
     steps = np.arange(started, len(days))
     ended, is_over = recovery(score, information, days[started:], opened - started)
+    sign = np.sign(evidence.over(started, opened, check).change)
+    # Batches are too few to prove a recovery in good time, so it is enough that they fail to bear the alarm out.
+    if np.median(np.diff(days[: opened + 1])) >= BATCH_DAYS:
+        is_over |= (sign * evidence.over(started, steps, check).z < FADED * evidence.limit[steps, check]) & (
+            steps > opened
+        )
     # A change that has only shrunk is not over.
     since = evidence.over(np.minimum(started + ended + 1, steps), steps, check)
-    is_over &= (since.strength < 0.5) | (since.change * evidence.over(started, opened, check).change < 0)
+    is_over &= (since.strength < 0.5) | (sign * since.change < 0)
     seen = np.maximum.accumulate(np.where(information > 0, steps, started))
     is_over |= (days[steps] - days[seen] > GONE_DAYS) & (steps > opened)
     if not is_over.any():

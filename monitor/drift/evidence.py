@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from calibrant.monitor.drift.baseline import RIDGE, Baseline, level_and_slope
+from calibrant.monitor.drift.baseline import RIDGE, Baseline, level_and_slope, stands_alone
 from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.noise import Noise, learn_noise, read_news
 from calibrant.monitor.drift.tally import (
     TINY,
+    Flags,
     Floats,
     Ints,
     jump,
@@ -48,6 +49,7 @@ class Evidence:
     """
 
     slices: int
+    alone: Flags  # by slice: its level is set against the baseline, not against other rows
     ready: Ints
     tolerance: float
     limit: Floats
@@ -100,15 +102,15 @@ class Evidence:
 def gather_evidence(
     counts: Counts, baselines: list[Baseline], ready: Ints, false_alarms: float, tolerance: float
 ) -> Evidence:
-    days = counts.days
-    checks = np.concatenate([level_and_slope(counts, baseline) for baseline in baselines], axis=-1)
+    days, alone = counts.days, stands_alone(counts, ready[0])
+    checks = np.concatenate([level_and_slope(counts, baseline, alone) for baseline in baselines], axis=-1)
     limit = np.tile(_limits(days, ready, false_alarms / len(baselines)), len(baselines))
     slices, ready = len(ready), np.tile(ready, 2 * len(baselines))
     reference = np.arange(len(days))[:, None] < ready
     # Peers are checks of one kind in one column. A newcomer has none, so that it cannot alter their past.
     kind, index = np.divmod(np.arange(len(ready)), slices)
     peers = 2 * slices * kind + np.where(ready == ready[0], counts.columns[index], slices + index)
-    noise = learn_noise(checks, reference, days, (index == 0) & (kind % 2 == 0), peers)
+    noise = learn_noise(checks, reference, days, alone[index] & (kind % 2 == 0), peers)
     news = read_news(checks, reference, noise)
     gap = checks[0] - noise.usual * checks[1]
     through = running(np.stack([news.score, news.information, gap, checks[1], checks[3]]), axis=1)
@@ -117,7 +119,7 @@ def gather_evidence(
     before[1] += news.information - news.first_information
     known = (news.information * reference).sum(axis=0) + RIDGE
     own = running(np.concatenate([np.tile(each.tally.sum(axis=1), 2) for each in baselines], axis=-1), axis=1)
-    return Evidence(slices, ready, tolerance, limit, noise, known, before, through, own)
+    return Evidence(slices, alone, ready, tolerance, limit, noise, known, before, through, own)
 
 
 def _limits(days: Ints, ready: Ints, false_alarms: float) -> Floats:

@@ -26,9 +26,9 @@ def daily_frame(data: Labelled, found: Scan, evidence: Evidence, measures: list[
     frames = []
     for position, (measure, baseline) in enumerate(zip(measures, found.baselines, strict=True)):
         levels = 2 * position * evidence.slices + np.arange(evidence.slices)
-        # A slice's check leaves out the shocks that all rows share.
+        # A check against other rows leaves out the shocks that all rows share.
         both = np.stack([evidence.noise.shock, evidence.noise.shock * evidence.noise.persistence])
-        shock, lasting = both[:, levels] + (levels != levels[0]) * both[:, levels[:1]]
+        shock, lasting = both[:, levels] + ~evidence.alone * both[:, levels[:1]]
         frames.append(
             day_frame(
                 data.slices,

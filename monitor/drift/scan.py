@@ -30,13 +30,13 @@ class Scan:
         return expected.clip(0, baseline.rows.sum(axis=0))
 
 
-def scan(counts: Counts, reference: int | None, settings: Drift) -> Scan:
+def scan(counts: Counts, reference: int | None, settings: Drift, reuse: float = 1) -> Scan:
     """The first `reference` steps are the reference. With None, only miscalibration is sought."""
     rules = settings.false_alarms_per_year, log(settings.tolerance)
     if reference is None:
-        return Scan([], None, [], find_standing(counts, len(counts.days) + 2, [], *rules))
+        return Scan([], None, [], find_standing(counts, len(counts.days) + 2, [], reuse, *rules))
     ready = reference_steps(counts, reference)
     baselines = [fit_baseline(counts, measure, ready) for measure in range(len(counts.events))]
     evidence = gather_evidence(counts, baselines, ready, *rules)
     drifts = find_episodes(evidence, counts.days, counts.columns)
-    return Scan(baselines, evidence, drifts, find_standing(counts, reference, drifts, *rules))
+    return Scan(baselines, evidence, drifts, find_standing(counts, reference, drifts, reuse, *rules))

@@ -51,17 +51,18 @@ class _Looks:
 
 
 def find_standing(
-    counts: Counts, reference: int, drifts: list[Episode], false_alarms: float, tolerance: float
+    counts: Counts, reference: int, drifts: list[Episode], reuse: float, false_alarms: float, tolerance: float
 ) -> list[Episode]:
     """Checks are numbered as for drift: the level of each slice, then the slope of all rows.
 
     `reference` is the number of steps in the reference, or more than there are if it is not over.
+    `reuse` is the number of days on which one event is counted.
     """
     slices = len(counts.columns)
     bands = _against_predictions(counts, reference)
     series = np.concatenate([bands.sum(axis=1), contrast(bands[:, 1, :, :1], bands[:, 0, :, :1])], axis=-1)
     judged = series * _undisturbed(counts, reference, drifts)
-    looks = _look(counts, judged, reference)
+    looks = _look(counts, judged, reference, reuse)
     # A third of the share each for the level of all rows, their slope, and the slices seen so far.
     sharing = (np.cumsum(series[1, :, 1:slices], axis=0) > 0).sum(axis=1).clip(1)[looks.step]
     sharing[:, [0, slices]] = 1
@@ -125,7 +126,7 @@ def _undisturbed(counts: Counts, reference: int, drifts: list[Episode]) -> Float
     return clear
 
 
-def _look(counts: Counts, series: Tally, reference: int) -> _Looks:
+def _look(counts: Counts, series: Tally, reference: int, reuse: float) -> _Looks:
     """Each series is cut into blocks of its own days. Their scatter is the error, whatever its cause."""
     present = series[1] > TINY
     order, each = np.argsort(~present, axis=0, kind="stable"), np.arange(present.shape[1])
@@ -150,7 +151,7 @@ def _look(counts: Counts, series: Tally, reference: int) -> _Looks:
     is_early = (days < REFERENCE_DATA_DAYS) | (step < reference - 1)
     unknown = UNKNOWN_SHOCK if counts.errors is None else UNKNOWN_ERROR_SHOCK
     assumed = np.maximum(unknown / np.maximum(days, 1), shocks * (days >= BLOCKS))
-    error = sampling + np.where(is_early, assumed, shocks)
+    error = np.maximum(sampling + np.where(is_early, assumed, shocks), sampling * np.minimum(reuse, days))
 
     if counts.ties is not None:
         # A right quantile may be exceeded less often than it says, by as many outcomes as equal it exactly.

@@ -1,5 +1,6 @@
 """Episodes as incidents, in plain sentences."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -70,14 +71,18 @@ def incident_of(
 
 
 def drift_message(model: Model, data: Labelled, found: Scan, episode: Episode) -> str:
+    """It quotes the longest run of days from the start that is over the limit, so later ones cannot dilute it."""
     assert found.evidence
     cause, index = divmod(episode.check, data.slices.height)
     measure, is_slope = divmod(cause, 2)
     baseline, things = found.baselines[measure], measures(model)[measure][1]
+    ends = np.arange(episode.opened, episode.ended + 1)
+    whole = found.evidence.over(episode.started, ends, episode.check)
+    strength = whole.strength * (whole.change * whole.change[0] > 0)
+    episode = replace(episode, ended=int(ends[strength >= min(strength.max(), 1)][-1]))
     span, place = slice(episode.started, episode.ended + 1), where(data.slices, index)
-    observed = baseline.events[:, span, index].sum(axis=1)
     if is_slope:
-        expected = baseline.expected[:, span, index].sum(axis=1)
+        observed, expected = (x[:, span, index].sum(axis=1) for x in (baseline.events, baseline.expected))
         low, high = (tally_words(*pair, things) for pair in zip(observed, expected, strict=True))
         message = (
             f"High and low predictions have drifted apart {place}, {_days(data, episode)}. "
@@ -85,12 +90,16 @@ def drift_message(model: Model, data: Labelled, found: Scan, episode: Episode) -
         )
     else:
         change = float(found.evidence.over(episode.started, episode.ended, episode.check).change)
-        counts = tally_words(observed.sum(), found.expected(measure)[span, index].sum(), things)
+        seen, expected = baseline.events.sum(axis=0)[:, index], found.expected(measure)[:, index]
+        counts = tally_words(seen[span].sum(), expected[span].sum(), things)
         message = (
             f"{_headline(model, measure, change > 0)} {place}: {counts}, {_days(data, episode)}. "
             f"The odds are about {number(np.exp(change), 2)} times what they were in the reference period"
-            f"{', allowing for any change in the other rows' if index else ''}."
+            f"{', allowing for any change in the other rows' * (not found.evidence.alone[index])}."
         )
+        if episode.closed is None and episode.ended < ends[-1]:
+            since = tally_words(seen[span.stop :].sum(), expected[span.stop :].sum(), things)
+            message += f" Since then: {since}."
         if change < 0 and model.kind == "probability":
             message += " Check that the outcomes are complete."
     if data.counts.errors is not None:

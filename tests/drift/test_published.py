@@ -14,7 +14,7 @@ def test_the_published_forecasts_raise_what_is_known_of_them_and_little_else(cal
     soccer = of("soccer", "drift", "miscalibration")
     assert sum(date.fromisoformat(incident["opened"]) < date(2020, 3, 1) for incident in soccer) <= 2
     assert [(i["value"], i["closed"]) for i in of("us_sports", "miscalibration")] == [("NBA", None)]
-    assert "MLB" not in [incident["value"] for incident in of("us_sports", "drift")]
+    assert [incident["value"] for incident in of("us_sports", "drift")] == ["NBA"]
     seoul = of("seoul_max_temperature", "drift", "miscalibration")
     assert ("18", None) in [(incident["value"], incident["closed"]) for incident in seoul]
     assert len(seoul) <= 6

@@ -1,0 +1,31 @@
+"""Accounts that are rescored within their horizon count one event on several prediction days."""
+
+import polars as pl
+
+from calibrant.monitor.history import History
+
+LEAST_PAIRED = 20  # events, below which days can agree by chance
+
+
+def event_reuse(history: History) -> float:
+    """On about how many days one event is counted, going by the reference period of a dated feed of events.
+
+    Two successive days that share their events have the same number of them on each date. Counts a and b of
+    which s are shared differ by chance alone in the rest, so (a − b)² is about a + b − 2s.
+    """
+    model, day, dated = history.model, pl.col("day"), pl.col("dated")
+    if model.outcomes.missing != "negative" or not model.outcomes.time:
+        return 1
+    days = history.days.filter(pl.col("status") == "mature")
+    days = days.filter(day.is_between(*history.reference)) if history.reference else days
+    days = days.select("arrivals", "day", before=day.shift(1), after=day.shift(-1))
+    events = days.explode("arrivals").unnest("arrivals")
+    # Only the dates that are within the reach of both days
+    a = events.filter(dated >= pl.col("after")).select("dated", day="after", a="rows")
+    b = events.filter(dated <= pl.col("before") + pl.duration(days=model.horizon_days))
+    pairs = a.join(b.select("dated", "day", b="rows"), on=["dated", "day"], how="full").fill_null(0)
+    total, counted = float((pairs["a"] + pairs["b"]).sum()), float(events["rows"].sum())
+    if total < 2 * LEAST_PAIRED or float(((pairs["a"] - pairs["b"]) ** 2).sum()) > total / 2:
+        return 1
+    # Each event is new on the first of its days and shared on the others.
+    return counted / max(counted - total / 2, 1)

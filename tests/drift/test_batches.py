@@ -1,0 +1,100 @@
+"""Models that score once a month, and slices that have their days to themselves."""
+
+from datetime import date, timedelta
+from math import log
+
+import numpy as np
+import polars as pl
+import pytest
+from histories import history_of
+from worlds import World, day, events_of, scored
+
+from calibrant.monitor.drift import check_drift
+from calibrant.monitor.drift.reuse import event_reuse
+
+t = pl.col("t")
+
+
+def month(number):
+    return date(2025, 1, 1) + timedelta(30 * number)
+
+
+def batches(events, rows=1_000):
+    """Monthly batches with a prediction of 0.2 and exactly these numbers of events."""
+    return history_of(
+        pl.concat(
+            pl.DataFrame({"outcome": (np.arange(rows) < count).astype(int)}).with_columns(
+                day=month(number), prediction=0.2
+            )
+            for number, count in enumerate(events)
+        )
+    )
+
+
+def test_an_alarm_on_one_batch_closes_once_the_next_ones_fail_to_bear_it_out():
+    (incident,) = check_drift(batches([200] * 14 + [240] + [200] * 6)).incidents
+    assert incident.opened == month(14)
+    # By then 1,040 events stand against 1,000, which is 1.4 standard errors.
+    assert incident.closed <= month(18)
+    assert "240 events where 200 were expected" in incident.message
+
+
+def test_a_drift_that_every_batch_bears_out_stays_one_open_incident():
+    (incident,) = check_drift(batches([200] * 14 + [240, 225] * 6)).incidents
+    assert (incident.started, incident.closed) == (month(14), None)
+    assert "2,790 events where 2,400 were expected" in incident.message
+
+
+def test_an_open_incident_quotes_the_days_that_justify_it_and_then_the_rest():
+    (incident,) = check_drift(batches([200] * 14 + [238, 204])).incidents
+    assert incident.closed is None
+    assert f"238 events where 200 were expected, on {month(14)}." in incident.message
+    assert "Since then: 204 events where 200 were expected" in incident.message
+
+
+def by_turns(loans, is_away, shift):
+    rows = loans(shift, days=260, desk=pl.when(is_away).then(pl.lit("away")).otherwise(pl.lit("home")))
+    return check_drift(history_of(rows, segments=["desk", "region"], drift={"false_alarms_per_year": 0.05}))
+
+
+@pytest.mark.parametrize("is_away", [t % 7 < 2, t % 60 < 20], ids=["weekends", "seasons"])
+def test_a_drift_in_a_slice_with_days_of_its_own_names_it_and_stays_open_between_them(loans, is_away):
+    (incident,) = by_turns(loans, is_away, log(2) * (t >= 120) * is_away).incidents
+    assert (incident.value, incident.closed) == ("away", None)
+    assert "The odds are about 2.0 times what they were in the reference period." in incident.message
+
+
+def test_an_open_drift_in_such_a_slice_does_not_hide_one_on_the_other_days(loans):
+    is_away = t % 60 < 20
+    first, second = by_turns(loans, is_away, log(2) * (t >= 120) * (is_away | (t >= 210))).incidents
+    assert (first.value, second.value, second.started) == ("away", "home", month(7))
+
+
+def rescored(folder, seed, months, odds=1.0, accounts=2_000):
+    """Each account is scored every 30 days for the chance of a default within `months`, until it defaults."""
+    random, rows, events = np.random.default_rng(seed), [], []
+    ids, hazard = np.arange(accounts), random.lognormal(-5.3, 0.8, accounts)
+    for step in range(36):
+        scores = pl.DataFrame({"id": ids, "p": 1 - (1 - hazard) ** months})
+        rows.append(scores.with_columns(day=day(30 * step)))
+        defaults = random.random(accounts) < odds * hazard
+        events.append(pl.DataFrame({"id": ids[defaults]}).with_columns(seen=day(30 * step + 15)))
+        ids = ids + accounts * defaults
+    world = World(folder).write("p.parquet", pl.concat(rows)).write("o.parquet", pl.concat(events))
+    return world.join(None, 30 * months - 1, time="seen", missing="negative").fill(30 * 36 - 1)
+
+
+@pytest.mark.parametrize(("odds", "expected"), [(1, 0), (2, 4)])
+def test_a_default_counted_in_twelve_rows_is_not_twelve_pieces_of_evidence(tmp_path, odds, expected):
+    histories = [rescored(tmp_path / str(seed), seed, 12, odds) for seed in range(4)]
+    kinds = [incident.kind for history in histories for incident in check_drift(history).incidents]
+    assert kinds.count("miscalibration") == expected
+    # The reference's 12 batches count 144 months of defaults, of which 23 are distinct.
+    assert np.mean([event_reuse(history) for history in histories]) == pytest.approx(144 / 23, rel=0.15)
+
+
+def test_accounts_that_are_scored_once_share_no_events(tmp_path):
+    rows = scored(days=60, rows_a_day=200)
+    events = events_of(rows, np.random.default_rng(0).integers(0, 20, rows.height))
+    world = World(tmp_path).write("p.parquet", rows).write("o.parquet", events)
+    assert event_reuse(world.join(None, 20, time="seen", missing="negative").fill()) == 1
