@@ -8,7 +8,6 @@ import numpy as np
 
 from calibrant.monitor.drift.counts import Counts, read_counts
 from calibrant.monitor.drift.early import add_early_warning
-from calibrant.monitor.drift.episodes import Episode
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
 from calibrant.monitor.drift.result import DriftCheck
 from calibrant.monitor.drift.reuse import event_reuse
@@ -22,7 +21,6 @@ from calibrant.monitor.drift.wording import (
     standing_message,
 )
 from calibrant.monitor.history import REFERENCE_DATA_DAYS, History
-from calibrant.monitor.incident import IncidentKind
 from calibrant.monitor.summary import ALL_ROWS
 
 LEAST_EVENTS = 20  # predicted or seen, in the reference; and as many rows that are not events
@@ -38,15 +36,17 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
     result = DriftCheck(waiting=waiting, reference=reference, measures=measures(history.model))
     if data is None:
         return result
-    days = data.counts.days
+    model, days = history.model, data.counts.days
     steps = int((days <= (reference[1] - EPOCH).days).sum()) if reference and not waiting else None
-    found = scan(data.counts, steps, history.model.drift, event_reuse(history))
-    model = history.model
-    messages: list[tuple[Episode, IncidentKind, str]] = [
-        *((episode, "miscalibration", standing_message(model, data, episode)) for episode in found.standing),
-        *((episode, "drift", drift_message(model, data, found, episode)) for episode in found.drifts),
+    found = scan(data.counts, steps, model.drift, event_reuse(history))
+    incidents = [
+        incident_of(history, data, days, each, "miscalibration", standing_message(model, data, each))
+        for each in found.standing
+    ] + [
+        incident_of(history, data, days, each, "drift", drift_message(model, data, found, each))
+        for each in found.drifts
     ]
-    result = replace(result, incidents=tuple(incident_of(history, data, days, *each) for each in messages))
+    result = replace(result, incidents=tuple(incidents))
     if found.evidence:
         slices = slice_frame(data, found, found.evidence)
         daily = daily_frame(data, found, found.evidence, [name for name, _ in result.measures])

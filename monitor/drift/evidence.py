@@ -111,13 +111,12 @@ def gather_evidence(
     kind, index = np.divmod(np.arange(len(ready)), slices)
     peers = 2 * slices * kind + np.where(ready == ready[0], counts.columns[index], slices + index)
     noise = learn_noise(checks, reference, days, alone[index] & (kind % 2 == 0), peers)
-    news = read_news(checks, reference, noise)
+    news, fresh = read_news(checks, reference, noise)
     gap = checks[0] - noise.usual * checks[1]
-    through = running(np.stack([news.score, news.information, gap, checks[1], checks[3]]), axis=1)
+    through = running(np.stack([*news, gap, checks[1], checks[3]]), axis=1)
     before = through[:, :-1].copy()
-    before[0] += news.score - news.first_score
-    before[1] += news.information - news.first_information
-    known = (news.information * reference).sum(axis=0) + RIDGE
+    before[:2] += news - fresh
+    known = (news[1] * reference).sum(axis=0) + RIDGE
     own = running(np.concatenate([np.tile(each.tally.sum(axis=1), 2) for each in baselines], axis=-1), axis=1)
     return Evidence(slices, alone, ready, tolerance, limit, noise, known, before, through, own)
 

@@ -8,7 +8,6 @@ from calibrant.monitor.drift.evidence import WINDOWS, Evidence
 from calibrant.monitor.drift.result import DAILY, SLICES
 from calibrant.monitor.drift.scan import Scan
 from calibrant.monitor.drift.tally import Floats, Ints, ratio
-from calibrant.monitor.drift.wording import CAUSES
 
 POWER_Z = 0.84  # a change this far past the limit is seen four times in five
 BLIND = 5.0  # a slice has too little data if its odds could multiply by this much unseen
@@ -55,9 +54,8 @@ def slice_frame(data: Labelled, found: Scan, evidence: Evidence) -> pl.DataFrame
     first = np.minimum(np.maximum(last + 1 - np.array(WINDOWS)[:, None], earliest), last)
     reading = evidence.over(first, last, checks)
     # Among those that the tolerance brings to nothing, the plain z decides.
-    rank = reading.strength + 1e-3 * np.abs(reading.z)
-    window, kind = np.divmod(rank.reshape(-1, evidence.slices).argmax(axis=0), len(checks) // evidence.slices)
-    best = window, kind * evidence.slices + each
+    rank = (reading.strength + 1e-3 * np.abs(reading.z)).reshape(-1, evidence.slices)
+    best = rank.argmax(axis=0), each
 
     error = evidence.over(np.minimum(evidence.ready[each], last), last, each).error
     margin = np.hypot(evidence.limit[last, each] * error, evidence.tolerance) + POWER_Z * error
@@ -68,16 +66,9 @@ def slice_frame(data: Labelled, found: Scan, evidence: Evidence) -> pl.DataFrame
     standing = [(episode.check, *episode.echoes) for episode in found.standing if episode.closed is None]
     off = np.isin(each, [check % evidence.slices for checks in standing for check in checks])
     statuses = ["drifting", "miscalibrated", "learning", "too little data"]
-    signs = pl.DataFrame(
-        {
-            "evidence": reading.strength[best],
-            "cause": np.array(CAUSES)[kind],
-            "since": data.counts.days[first[best]],
-            "size": np.exp(reading.change[best]),
-        }
-    )
+    strength = reading.strength.reshape(rank.shape)[best]
     frame = data.slices.with_columns(
-        *signs.select(pl.when(pl.Series(~is_learning)).then(pl.all())),
+        evidence=pl.Series(np.where(is_learning, np.nan, strength)).fill_nan(None),
         status=np.select([drifting, off, is_learning, is_blind], statuses, "steady"),
         detectable=pl.Series(np.exp(np.where(is_blind | is_learning, np.nan, margin))).fill_nan(None),
     )

@@ -24,17 +24,6 @@ class Noise:
     usual: Floats
 
 
-@dataclass(frozen=True)
-class News:
-    """By step and check: what the day adds to the `score` for a change that was already under way, and to its
-    `information`. The `first_` pair is for a change that begins that day, which nothing foretold."""
-
-    score: Floats
-    information: Floats
-    first_score: Floats
-    first_information: Floats
-
-
 def learn_noise(checks: Tally, reference: Flags, days: Ints, exposed: Flags, peers: Ints) -> Noise:
     """A small shock hides in sampling error, yet adds up if it persists. So each check is given at least the
     shock of its `peers`, and the `exposed` ones, which have no other side to cancel it, a little more."""
@@ -50,8 +39,9 @@ def learn_noise(checks: Tally, reference: Flags, days: Ints, exposed: Flags, pee
     return Noise(shock, persistence, freedom, usual)
 
 
-def read_news(checks: Tally, reference: Flags, noise: Noise) -> News:
-    """Take out what yesterday's shock foretold, and tame the wild days."""
+def read_news(checks: Tally, reference: Flags, noise: Noise) -> tuple[Floats, Floats]:
+    """Take out what yesterday's shock foretold, and tame the wild days. Gives each day's score and information
+    for a change that was already under way, then for one that begins that day, which nothing foretold."""
     weight = checks[1]
     level = _on_shock_scale(ratio(checks[0], weight) - noise.usual, checks, noise.shock)
     level -= _centre(level, reference * weight / (1 + noise.shock * weight))
@@ -61,8 +51,8 @@ def read_news(checks: Tally, reference: Flags, noise: Noise) -> News:
     size, share = np.abs(surprise) * np.sqrt(precision), np.maximum(doubt * precision, 1e-6)
     bound = WILD / share**0.13
     tamed = np.minimum(size, bound + np.log1p(np.maximum(size - bound, 0)) * (0.1 + (1 - share) ** 3))
-    score, information = np.sign(surprise) * tamed * np.sqrt(precision), precision
-    return News(response * score, response * response * information, score, information)
+    fresh = np.stack([np.sign(surprise) * tamed * np.sqrt(precision), precision])
+    return fresh * np.stack([response, response * response]), fresh
 
 
 def _centre(excess: Floats, weight: Floats) -> Floats:

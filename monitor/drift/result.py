@@ -17,11 +17,8 @@ SLICES = pl.Schema(
     _SLICE
     | {
         "status": pl.String(),  # drifting, miscalibrated, steady, learning, or too little data
-        # The slice's strongest sign of change tonight. Null while it has no baseline.
-        "evidence": _FLOAT,  # as a share of the alarm limit: 1 alarms
-        "cause": pl.String(),
-        "since": pl.Date(),
-        "size": _FLOAT,  # an odds ratio: 1 is no change
+        # Tonight's strongest sign of change as a share of the limit: 1 alarms. Null without a baseline.
+        "evidence": _FLOAT,
         "detectable": _FLOAT,  # the smallest odds ratio in level that would probably have alarmed by now
     }
 )

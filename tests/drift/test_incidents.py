@@ -53,7 +53,8 @@ def test_a_drift_in_one_slice_names_it_and_not_the_siblings_that_mirror_it(loans
     result = check(loans(log(odds) * (t >= 110) * (region == "north")))
     assert named(result) == [("drift", "level", "north")]
     assert result.slices.row(0, named=True)["status"] == "drifting"
-    assert result.slices["size"][0] == pytest.approx(odds, rel=0.25)
+    size = result.incidents[0].message.split("The odds are about ")[1].split()[0]
+    assert float(size) == pytest.approx(odds, rel=0.25)
 
 
 def test_a_flatter_slope_is_found_though_the_rate_stands(loans):
