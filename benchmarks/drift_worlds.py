@@ -10,12 +10,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from calibrant.monitor.drift.counts import EXTREME_SHARE, LARGE_SHARE, Counts
+from calibrant.monitor.summary.edges import LOGIT_STEP
 
 SIZES = (4, 12, 30)
 COLUMNS = np.repeat(np.arange(4), (1, *SIZES))
 FIRST_SLICE = np.cumsum((1, *SIZES[:-1]))
 THREE_PERCENT = 11  # this slice is given exactly 3% of the rows
-LOGIT_STEP = 0.5  # the width of a bin of scores
 DRAWN_ROWS = 2_000
 ARRIVAL_SCALE = 30
 
