@@ -3,7 +3,9 @@
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from sklearn import metrics as reference
 
 MODELS = ["soccer", "us_sports", "seoul_max_temperature"]
@@ -90,9 +92,8 @@ def test_duckdb_gives_the_results_of_parquet(monitored, calibrant):
     )
     assert calibrant("run", "--config", config, "--model", "soccer").status == 0
     from_duckdb = records(calibrant, monitored, "--model", "soccer", "--by", "month")
-    for ours, theirs in zip(from_duckdb, from_parquet, strict=True):
-        assert ours.pop("estimates") == theirs.pop("estimates")
-        assert ours == pytest.approx(theirs, rel=1e-7, abs=1e-9)
+    found, expected = (pl.DataFrame(table, infer_schema_length=None) for table in (from_duckdb, from_parquet))
+    assert_frame_equal(found, expected, rel_tol=1e-7, abs_tol=1e-9)
 
 
 def test_a_century_of_games_works_as_published_with_its_ties_set_aside(shared_data, calibrant, world):
