@@ -1,5 +1,7 @@
 """The `calibrant` command. Each subcommand is imported only when it runs, which keeps `--help` quick."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -41,6 +43,9 @@ for _position, (_name, _help) in enumerate(_COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong usage or config, 3 an incident is open."""
+    atexit.register(
+        gc.freeze
+    )  # the collector's last sweep takes a fifth of a second, and frees nothing of use
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # piped on Windows, it could not write a minus sign
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
