@@ -72,3 +72,20 @@ def test_a_run_without_prefect_imports_nothing_heavy_that_it_does_not_need(world
     )
     assert "Report: " in printed
     assert not {"prefect", "scipy.stats", "pandas", "apprise"} & set(printed.split())
+
+
+def test_a_slice_in_which_every_row_is_an_event_alarms_even_before_there_is_a_reference(world):
+    rows = scored(days=10, rows_a_day=300, rate=-3.4)
+    world.write("p.parquet", rows.with_columns(y=pl.when(region="east").then(1).otherwise("y")))
+    verdict = world.configure(segments=["region"]).night(9).verdict
+    assert verdict.status == "incident"
+    assert "region = east" in verdict.headline
+
+
+def test_a_reference_day_with_no_usable_rows_is_skipped_and_counted(world):
+    rows = scored(days=130, rows_a_day=100)
+    night = world.write("p.parquet", rows.with_columns(p=pl.when(pl.col("day") != day(30)).then("p"))).night(
+        129
+    )
+    assert night.verdict.status == "healthy"
+    assert "Figures are withheld on 2024-01-31, where too many rows were unusable." in night.notes
