@@ -21,7 +21,7 @@ def assess_and_record(config: Config, name: str) -> Assessment:
 def assess_apart(config: Config, name: str, folder: Path) -> Assessment:
     """For a store made only to look back, which leaves the ledger alone."""
     history = read_history(config, name, folder)
-    notice = f"Recomputed later, from the sources as they then stood. {history.model.description}".strip()
+    notice = f"Recomputed on a later day, from what the sources held by that time. {history.model.description}".strip()
     assessment = assess(replace(history, model=history.model.model_copy(update={"description": notice})))
     return replace(assessment, incidents=identify(assessment.incidents))
 
