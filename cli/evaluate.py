@@ -7,7 +7,7 @@ import polars as pl
 from cyclopts import Parameter
 
 from calibrant.cli import figures
-from calibrant.cli.options import OutputFormat
+from calibrant.cli.options import OutputFormat, Repeated
 from calibrant.cli.output import stderr, stdout
 from calibrant.monitor import evaluation
 from calibrant.monitor.config import Kind, Source
@@ -16,8 +16,6 @@ from calibrant.monitor.evaluation import COMPARED, Evaluation
 from calibrant.monitor.metrics import METRICS
 from calibrant.monitor.summary import ALL_ROWS, SLICE
 from calibrant.monitor.text import number, printable
-
-Repeated = Annotated[list[str] | None, Parameter(negative=())]
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 from rich.text import Text
 
-from calibrant.cli.options import DEFAULT_CONFIG
+from calibrant.cli.options import DEFAULT_CONFIG, Repeated
 from calibrant.cli.output import stdout
 from calibrant.monitor.config import Kind, Source
 from calibrant.monitor.errors import UsageError
@@ -19,8 +19,6 @@ from calibrant.monitor.onboarding.draft import Choices, Setting, config_text, to
 from calibrant.monitor.onboarding.proposal import propose
 from calibrant.monitor.onboarding.sample import with_table
 from calibrant.monitor.text import printable
-
-Repeated = Annotated[list[str] | None, Parameter(negative=())]
 
 
 def init(

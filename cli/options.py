@@ -10,5 +10,6 @@ DEFAULT_CONFIG = Path("calibrant.toml")
 ConfigFile = Annotated[Path, Parameter(help="The config file.")]
 ModelName = Annotated[str | None, Parameter(help="Only this model. The default is every model.")]
 Flag = Annotated[bool, Parameter(negative=())]
+Repeated = Annotated[list[str] | None, Parameter(negative=())]
 Format = Literal["table", "json", "csv"]
 OutputFormat = Annotated[Format, Parameter(name="--format", help="How to print the data.")]

@@ -108,6 +108,10 @@ class Outcomes(Source):
             raise ValueError("lists a label as both `positive` and `negative`. Keep it in one")
         return self
 
+    @property
+    def is_events_only(self) -> bool:
+        return self.missing == "negative"
+
 
 class Costs(Settings):
     """What mistakes cost. A text names a column of the predictions."""

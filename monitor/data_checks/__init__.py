@@ -39,7 +39,7 @@ def check_data(history: History) -> DataCheck:
     findings = [
         *(finding for check in _OF_PREDICTIONS for finding in check(history, days)),
         *outcomes.stalled(history.model, history.as_of, days),
-        *outcomes.thinned(history.model, history.as_of, days),
+        *outcomes.thinned(history.model, days),
         *outcomes.none_observed(days),
         *outcomes.horizon_too_short(history.model, history.as_of, days, history.unused_outcomes),
         *read_as_good(history, scores),

@@ -32,7 +32,7 @@ def notes(history: History, days: pl.DataFrame) -> Iterator[str]:
         yield (
             f"Outcomes not used: {history.unused_outcomes:,}. They match no prediction by id, repeat another, or "
             "are dated before their prediction"
-            + (" or past its horizon." if history.model.outcomes.missing == "negative" else ".")
+            + (" or past its horizon." if history.model.outcomes.is_events_only else ".")
         )
     yield from _recent_absences(history, days)
     if len(frozen := days.filter("frozen")["day"]):

@@ -21,9 +21,9 @@ AGE = (pl.col("dated") - pl.col("day")).dt.total_days()
 
 def short_of_events(model: Model, as_of: date, days: pl.DataFrame) -> list[date]:
     """Days whose events the feed does not hold. Scored as they stand, they would flatter the model's book."""
-    if days.is_empty() or not _is_events_only(model):
+    if days.is_empty() or not model.outcomes.is_events_only:
         return []
-    findings = (*stalled(model, as_of, days), *thinned(model, as_of, days))
+    findings = (*stalled(model, as_of, days), *thinned(model, days))
     return [day for finding in findings for day in finding.incomplete]
 
 
@@ -60,7 +60,7 @@ def stalled(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
         ):
             continue  # many feeds land a few days late, which harms nothing until a mature day lacks outcomes
         # Where a missing outcome is merely left out, the check of coverage finds the days.
-        is_short = _is_events_only(model) and (end == length or not _has_caught_up(days, lost))
+        is_short = model.outcomes.is_events_only and (end == length or not _has_caught_up(days, lost))
         incomplete = days["day"].filter(lost > LOST_SHARE) if is_short else ()
         since, resumed = first + timedelta(start), first + timedelta(end) if end < length else None
         yield Finding(
@@ -86,14 +86,10 @@ def _has_caught_up(days: pl.DataFrame, lost: pl.Series) -> bool:
     return touched.height > 0 and bool(touched.select(pl.sum("events") >= least).item())
 
 
-def _is_events_only(model: Model) -> bool:
-    return model.outcomes.missing == "negative"
-
-
-def thinned(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
+def thinned(model: Model, days: pl.DataFrame) -> Iterator[Finding]:
     """Mature days with far fewer outcomes than usual."""
     days = days.filter(OBSERVED > 0, OF_AGE)
-    if not _is_events_only(model):
+    if not model.outcomes.is_events_only:
         found, basis, what = pl.col("with_outcome"), OBSERVED, "outcomes"
     elif model.outcomes.path and not model.outcomes.time:
         found, basis, what = pl.col("events"), pl.col("predicted"), model.event_name
@@ -101,7 +97,9 @@ def thinned(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
         return
     rate = pl.when(found > 0).then(found / basis)
     usual = rate.shift().rolling_median(365, min_samples=1).forward_fill()
-    if _is_events_only(model):  # rare events make a day's own rate erratic, and the first days may be purged
+    if (
+        model.outcomes.is_events_only
+    ):  # rare events make a day's own rate erratic, and the first days may be purged
         since_first = basis.filter(found.cum_sum() > 0).sum()
         usual = pl.lit(days.select((found.sum() / since_first).fill_nan(0)).item())
     days = days.with_columns(
@@ -112,7 +110,7 @@ def thinned(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
     noise = (due * (1 - pl.col("usual")).clip(0)).sqrt()
     # Fewer events may be real, and is the drift alarm's business. Fewer outcomes never is.
     has_fallen = missed > pl.max_horizontal(COVERAGE_FALL * due + 4 * noise, MISSED_ROWS)
-    flag = is_barren if _is_events_only(model) else is_barren | has_fallen
+    flag = is_barren if model.outcomes.is_events_only else is_barren | has_fallen
     for episode, closed in episodes(days.with_columns(due=due), flag, calm_days=3):
         yield Finding(
             "outcomes missing",
@@ -154,7 +152,7 @@ def horizon_too_short(
         return
     arrivals, evidence = _arrivals(mature), None
     total = int(arrivals["rows"].sum())
-    if _is_events_only(model):
+    if model.outcomes.is_events_only:
         # Later events may be no concern of this model, so they count only where they explain a large shortfall.
         expected, ages = float(mature["predicted"].sum()), (horizon + 5) // 5
         at_the_end = int(arrivals.filter(pl.col("age") > horizon - ages)["rows"].sum())

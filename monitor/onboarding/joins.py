@@ -45,7 +45,7 @@ def count_ids(history: History, survey: Survey) -> Ids:
             outcomes=sides.outcomes_query(),
             keys=sides.keys,
             dated=model.outcomes.time is not None,
-            events_only=model.outcomes.missing == "negative",
+            events_only=model.outcomes.is_events_only,
             first=history.days["day"][0],
             as_of=history.as_of,
         )

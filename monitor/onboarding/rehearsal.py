@@ -71,10 +71,9 @@ def _first_night(config: Config, name: str, as_of: date, folder: Path) -> tuple[
 
 def _mature_days(history: History) -> pl.DataFrame:
     """With the rows that could have an outcome, and the events that those which have one predicted."""
-    predicted = pl.sum("sum_p") if history.model.kind == "probability" else pl.lit(0.0)
-    expected = history.mature().bins.filter(ALL_ROWS).group_by("day").agg(expected=predicted).collect()
-    days = history.days.filter(status="mature").join(expected, on="day", how="left").sort("day")
-    return days.with_columns(pl.col("expected").fill_null(0), observed=pl.col("rows") - pl.col("unobserved"))
+    expected = pl.col("predicted") if history.model.kind == "probability" else pl.lit(0.0)
+    days = history.days.filter(status="mature")
+    return days.with_columns(expected=expected, observed=pl.col("rows") - pl.col("unobserved"))
 
 
 def _overview(history: History, mature: pl.DataFrame) -> str:

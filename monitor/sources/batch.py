@@ -115,6 +115,6 @@ def _rows_query(batch: Batch, sides: Sides, narrowed: bool) -> str:
         as_of=batch.as_of,
         horizon=batch.model.horizon_days,
         dated=batch.model.outcomes.time is not None,
-        events_only=batch.model.outcomes.missing == "negative",
+        events_only=batch.model.outcomes.is_events_only,
         narrowed=narrowed,
     )

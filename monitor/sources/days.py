@@ -9,7 +9,7 @@ from calibrant.monitor.sources.screening import Reason, faults, split
 
 def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Rows ready for `summarise`, and the counts of each day."""
-    events_only = model.outcomes.missing == "negative"
+    events_only = model.outcomes.is_events_only
     outcome = pl.col("outcome")
     observed = pl.col("observed").fill_null(False) if "observed" in rows else pl.lit(True)
     dated = pl.col("outcome_day") if "outcome_day" in rows else pl.lit(None, pl.Date)

@@ -125,7 +125,7 @@ def _unused_outcomes(plan: Plan, days: pl.DataFrame) -> int:
     elif len(frozen):
         return 0
     else:
-        used = days["events" if model.outcomes.missing == "negative" else "with_outcome"].sum()
+        used = days["events" if model.outcomes.is_events_only else "with_outcome"].sum()
     return max(plan.survey.outcomes_given(model, first, plan.as_of) - int(used), 0)
 
 

@@ -60,7 +60,7 @@ def plan_run(
     is_alike = previous is not None and previous.settings == settings
     survey = survey_sources(model, timezone, before if is_alike else None)
     days = _source_days(survey, model, as_of)
-    _refuse_if_empty(survey, days, model, as_of)
+    _refuse_if_unusable(survey, days, model, as_of)
     if not model.predictions.id:
         _refuse_copies(survey)
 
@@ -125,7 +125,7 @@ def _fingerprint() -> pl.Expr:
     return pl.col("fingerprint").cast(pl.Int128).sum() % FINGERPRINT_MODULUS
 
 
-def _refuse_if_empty(survey: Survey, days: pl.DataFrame, model: Model, as_of: date) -> None:
+def _refuse_if_unusable(survey: Survey, days: pl.DataFrame, model: Model, as_of: date) -> None:
     path, undated = model.predictions.path, survey.undated_rows
     refuse_if_too_many({Reason.NO_DATE: undated}, int(survey.predictions["rows"].sum()), path, {})
     without_id, outcomes = survey.outcomes.select(pl.sum("without_id", "rows")).row(0)
@@ -188,7 +188,7 @@ def _lost_dates(before: pl.DataFrame, now: pl.DataFrame, gone: pl.DataFrame) -> 
 
 def _reach(model: Model) -> timedelta:
     """How long after a prediction an outcome can still be its own."""
-    return timedelta(model.horizon_days if model.outcomes.missing == "negative" else 365 * 500)
+    return timedelta(model.horizon_days if model.outcomes.is_events_only else 365 * 500)
 
 
 def _in_reach(model: Model, days: pl.Series, outcome_dates: pl.Series) -> set[date]:
