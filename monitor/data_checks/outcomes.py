@@ -5,9 +5,19 @@ from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from calibrant.monitor.config import Model
-from calibrant.monitor.data_checks.finding import MISSED_ROWS, Finding, episodes, longest_usual_gap, span
+from calibrant.monitor.data_checks.finding import (
+    MISSED_ROWS,
+    RECENT_GAPS,
+    Finding,
+    episodes,
+    longest_usual_gap,
+    offsets,
+    span,
+)
+from calibrant.monitor.history import History
 
 LOST_SHARE = 0.05  # of a day's events: more, and the day is incomplete
 COVERAGE_FALL = 0.1
@@ -15,69 +25,78 @@ LATE_SHARE = 0.1
 FEED_LAG_DAYS = 3
 
 OBSERVED = pl.col("rows") - pl.col("unobserved")
-OF_AGE = pl.col("status").is_in(["mature", "incomplete"])
-AGE = (pl.col("dated") - pl.col("day")).dt.total_days()
+OF_AGE = ["mature", "incomplete"]
+
+Counts = NDArray[np.int64]
 
 
 def short_of_events(model: Model, as_of: date, days: pl.DataFrame) -> list[date]:
     """Days whose events the feed does not hold. Scored as they stand, they would flatter the model's book."""
     if days.is_empty() or not model.outcomes.is_events_only:
         return []
-    findings = (*stalled(model, as_of, days), *thinned(model, days))
-    return [day for finding in findings for day in finding.incomplete]
+    return [
+        day for finding in (*stalled(model, as_of, days), *thinned(model, days)) for day in finding.incomplete
+    ]
 
 
-def _arrivals(days: pl.DataFrame) -> pl.DataFrame:
-    listed = days.select("day", "status", "arrivals").explode("arrivals").unnest("arrivals")
-    return listed.drop_nulls("dated").with_columns(age=AGE)
+def _arrivals(days: pl.DataFrame) -> tuple[Counts, Counts, Counts]:
+    """The dated outcomes' date, in days from the first of `days`, their age, and their rows."""
+    listed = days.lazy().select("day", "arrivals").explode("arrivals").unnest("arrivals").drop_nulls("dated")
+    day, dated, rows = listed.select("day", "dated", "rows").collect(engine="in-memory")
+    position = offsets(dated, days["day"][0])
+    return position, position - offsets(day, days["day"][0]), rows.to_numpy()
 
 
 def stalled(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
     """Spells without one dated outcome, when by the usual delays many were due."""
-    arrivals, first = _arrivals(days), days["day"][0]
-    if arrivals.is_empty():
+    if not model.outcomes.time or not (arrivals := _arrivals(days))[0].size:
         return
-    length = (as_of - first).days + 1
-    offsets = (days["day"] - first).dt.total_days().to_numpy()
-    exposed = np.bincount(offsets, days.select(OBSERVED).to_series().to_numpy(), length)
-    by_age = np.bincount(arrivals["age"].to_numpy(), arrivals["rows"].to_numpy())
+    (dated, ages, rows), first = arrivals, days["day"][0]
+    length, made = (as_of - first).days + 1, offsets(days["day"], first)
+    exposed = np.bincount(made, (days["rows"] - days["unobserved"]).to_numpy(), length)
     # Only predictions that have reached an age say how many outcomes come at it.
-    rate = by_age / np.maximum(exposed.cumsum()[::-1][: len(by_age)], 1)
-    due = np.concatenate([[0], np.convolve(exposed, rate)[:length].cumsum()])
-    arrived_by = np.concatenate([[0], rate.cumsum() / max(rate.sum(), 1e-300)])
+    rate = np.bincount(ages, rows) / np.maximum(exposed.cumsum()[::-1][: ages.max() + 1], 1)
+    due = np.append(0, np.convolve(exposed, rate)[:length].cumsum())
+    arrived_by = np.append(0, rate.cumsum() / rate.sum())
 
-    dates = arrivals["dated"].unique().sort()
-    allowed, positions = longest_usual_gap(dates), (dates - first).dt.total_days().to_numpy()
-    starts, ends = np.append(0, positions + 1), np.append(positions, length)
-    is_stall = (ends - starts > allowed) & (due[ends] - due[starts] >= MISSED_ROWS)
+    deliveries = np.flatnonzero(np.bincount(dated))
+    allowed = longest_usual_gap(deliveries)
+    starts, ends = np.append(0, deliveries + 1), np.append(deliveries, length)
+    is_stall = (ends - starts > allowed) & (due[ends] - due[starts] >= MISSED_ROWS * _lump(deliveries, due))
     for start, end in zip(starts[is_stall].tolist(), ends[is_stall].tolist(), strict=True):
-        before, after = (arrived_by[np.clip(edge - offsets, 0, len(rate))] for edge in (start, end))
-        lost = pl.Series(after - before)
-        if (
-            end == length
-            and end - start <= FEED_LAG_DAYS
-            and not (days.select(OF_AGE).to_series() & (lost > LOST_SHARE)).any()
-        ):
+        before, after = (arrived_by[np.clip(edge - made, 0, len(rate))] for edge in (start, end))
+        touched = days.with_columns(lost=after - before)
+        of_age = touched.filter(pl.col("status").is_in(OF_AGE))
+        if end == length and end - start <= FEED_LAG_DAYS and not (of_age["lost"] > LOST_SHARE).any():
             continue  # many feeds land a few days late, which harms nothing until a mature day lacks outcomes
-        # Where a missing outcome is merely left out, the check of coverage finds the days.
-        is_short = model.outcomes.is_events_only and (end == length or not _has_caught_up(days, lost))
-        incomplete = days["day"].filter(lost > LOST_SHARE) if is_short else ()
         since, resumed = first + timedelta(start), first + timedelta(end) if end < length else None
-        yield Finding(
-            "outcomes stalled",
-            since + timedelta(allowed),
-            f"The outcome feed {'was' if resumed else 'has been'} silent from {since}"
-            f"{f' until {resumed}' if resumed else ''}, when about {due[end] - due[start]:,.0f} outcomes were "
-            "due. The figures of the days concerned cannot be trusted until the missing outcomes are loaded.",
-            resumed,
-            tuple(incomplete),
-            blocks_advice=True,
+        # Where a missing outcome is merely left out, the check of coverage finds the days.
+        is_short = model.outcomes.is_events_only and not (resumed and _has_caught_up(of_age))
+        incomplete = tuple(days["day"].filter(touched["lost"] > LOST_SHARE)) if is_short else ()
+        silent = f"was silent from {since} until {resumed}" if resumed else f"has been silent from {since}"
+        message = (
+            f"The outcome feed {silent}, when about {due[end] - due[start]:,.0f} outcomes were due. "
+            "The figures of the days concerned cannot be trusted until the missing outcomes are loaded."
         )
+        yield Finding("outcomes stalled", since + timedelta(allowed), message, resumed, incomplete)
 
 
-def _has_caught_up(days: pl.DataFrame, lost: pl.Series) -> bool:
+def _lump(deliveries: Counts, due: NDArray[np.float64]) -> float:
+    """The rows that arrive as one, such as a default that settles a year of an account's monthly scores.
+
+    If d rows a day come at random in lumps of k, a day is empty with chance exp(−d ÷ k). Gaps of one day
+    and of two are then the commonest, which they are not in a feed that keeps to a calendar.
+    """
+    recent = deliveries[-RECENT_GAPS:]
+    gaps = np.minimum(np.diff(recent), 2 * longest_usual_gap(recent) + 1)  # outages aside
+    empty = 1 - gaps.size / max(gaps.sum(), 1)
+    if gaps.size < 10 or min(np.mean(gaps == 1) * empty, np.mean(gaps == 2)) <= (1 - empty) * empty / 4:
+        return 1
+    return max(float((due[recent[-1]] - due[recent[0]]) / (recent[-1] - recent[0]) / -np.log(empty)), 1)
+
+
+def _has_caught_up(days: pl.DataFrame) -> bool:
     """The days that a stall touched are not clearly short of events."""
-    days = days.with_columns(lost=lost).filter(OF_AGE)
     touched, others = days.filter(pl.col("lost") > LOST_SHARE), days.filter(pl.col("lost") <= LOST_SHARE)
     usual = others.select((pl.sum("events") / pl.sum("predicted")).fill_nan(1)).item()
     halfway = usual * (pl.col("predicted") * (1 - pl.col("lost") / 2)).sum()
@@ -88,93 +107,104 @@ def _has_caught_up(days: pl.DataFrame, lost: pl.Series) -> bool:
 
 def thinned(model: Model, days: pl.DataFrame) -> Iterator[Finding]:
     """Mature days with far fewer outcomes than usual."""
-    days = days.filter(OBSERVED > 0, OF_AGE)
     if not model.outcomes.is_events_only:
         found, basis, what = pl.col("with_outcome"), OBSERVED, "outcomes"
+        usual = (
+            pl.when(found > 0).then(found / basis).shift().rolling_median(365, min_samples=1).forward_fill()
+        )
+        usual = usual.fill_null((found.sum() == 0).cast(float))
     elif model.outcomes.path and not model.outcomes.time:
         found, basis, what = pl.col("events"), pl.col("predicted"), model.event_name
+        # Rare events make a day's own rate erratic, and the first days may be purged.
+        usual = (found.sum() / basis.filter(found.cum_sum() > 0).sum()).fill_nan(0)
     else:
         return
-    rate = pl.when(found > 0).then(found / basis)
-    usual = rate.shift().rolling_median(365, min_samples=1).forward_fill()
-    if (
-        model.outcomes.is_events_only
-    ):  # rare events make a day's own rate erratic, and the first days may be purged
-        since_first = basis.filter(found.cum_sum() > 0).sum()
-        usual = pl.lit(days.select((found.sum() / since_first).fill_nan(0)).item())
-    days = days.with_columns(
-        found=found, usual=usual.fill_null(1.0 if days.select(found.sum()).item() == 0 else 0)
-    )
-    due, missed = pl.col("usual") * basis, pl.col("usual") * basis - found
-    is_barren = (found == 0) & (due.sum().over((found == 0).rle_id()) >= MISSED_ROWS)
-    noise = (due * (1 - pl.col("usual")).clip(0)).sqrt()
-    # Fewer events may be real, and is the drift alarm's business. Fewer outcomes never is.
-    has_fallen = missed > pl.max_horizontal(COVERAGE_FALL * due + 4 * noise, MISSED_ROWS)
-    flag = is_barren if model.outcomes.is_events_only else is_barren | has_fallen
-    for episode, closed in episodes(days.with_columns(due=due), flag, calm_days=3):
-        yield Finding(
-            "outcomes missing",
-            episode["day"][0],
+    days = days.filter(OBSERVED > 0, pl.col("status").is_in(OF_AGE))
+    days = days.select("day", found=found, due=usual * basis, usual=usual)
+    found, due = pl.col("found"), pl.col("due")
+    flag = _is_barren(found, due)
+    if not model.outcomes.is_events_only:  # Fewer events may be real, and is the drift alarm's business.
+        noise = (due * (1 - pl.col("usual")).clip(0)).sqrt()
+        flag |= due - found > (COVERAGE_FALL * due + 4 * noise).clip(MISSED_ROWS)
+    for episode, closed in episodes(days, flag, calm=3):
+        message = (
             f"Predictions made {span(episode['day'])} are mature but have {episode['found'].sum():,} {what}, "
             f"where about {episode['due'].sum():,.0f} were due. Check the feed, and that outcomes are not dated "
-            "before their predictions. If they take longer "
-            f"than the horizon of {model.horizon_days} days, raise `horizon_days`.",
-            closed,
-            tuple(episode["day"]),
-            blocks_advice=True,
+            f"before their predictions. If they take longer than the horizon of {model.horizon_days} days, "
+            "raise `horizon_days`."
         )
+        yield Finding("outcomes missing", episode["day"][0], message, closed, tuple(episode["day"]))
 
 
-def none_observed(days: pl.DataFrame) -> Iterator[Finding]:
-    """Days on which no row meets the `observed` condition, so that nothing of them can ever be judged."""
-    usual = (
-        pl.when(OBSERVED.sum() > 0)
-        .then(OBSERVED.sum() / pl.col("rows").filter(OBSERVED > 0).sum())
-        .otherwise(1)
-    )
-    days = days.with_columns(usual=usual)
-    due = (pl.col("usual") * pl.col("rows")).sum().over((OBSERVED == 0).rle_id())
-    for episode, closed in episodes(days, (OBSERVED == 0) & (pl.col("rows") > 0) & (due >= MISSED_ROWS)):
-        yield Finding(
-            "none observed",
-            episode["day"][0],
-            f"No prediction made {span(episode['day'])} meets the `observed` condition, so none can be judged. "
-            "Check whether the values that it tests have changed.",
-            closed,
-        )
+def _is_barren(found: pl.Expr, due: pl.Expr) -> pl.Expr:
+    """The day is one of a run that has none, though many were due."""
+    return (found == 0) & (due > 0) & (due.sum().over((found == 0).rle_id()) >= MISSED_ROWS)
 
 
-def horizon_too_short(
-    model: Model, as_of: date, days: pl.DataFrame, unused_outcomes: int
-) -> Iterator[Finding]:
-    horizon, mature = model.horizon_days, days.filter(status="mature")
-    if not model.outcomes.time or mature.is_empty():
+def none_observed(model: Model, days: pl.DataFrame) -> Iterator[Finding]:
+    if not model.predictions.observed:
         return
-    arrivals, evidence = _arrivals(mature), None
-    total = int(arrivals["rows"].sum())
-    if model.outcomes.is_events_only:
-        # Later events may be no concern of this model, so they count only where they explain a large shortfall.
-        expected, ages = float(mature["predicted"].sum()), (horizon + 5) // 5
-        at_the_end = int(arrivals.filter(pl.col("age") > horizon - ages)["rows"].sum())
-        is_short = (
-            total < 0.7 * expected - 2 * expected**0.5
-            and unused_outcomes > max(expected - total, MISSED_ROWS) / 2
+    usual = (OBSERVED.sum() / pl.col("rows").filter(OBSERVED > 0).sum()).fill_nan(1)
+    for episode, closed in episodes(
+        days.with_columns(due=usual * pl.col("rows")), _is_barren(OBSERVED, pl.col("due"))
+    ):
+        message = (
+            f"No prediction made {span(episode['day'])} meets the `observed` condition, so none can be judged. "
+            "Check whether the values that it tests have changed."
         )
-        if is_short and at_the_end >= 0.4 * total * ages / (horizon + 1):
-            evidence = (
-                f"{model.event_name} had not tailed off by its end, and only {total:,} came within it "
-                f"where {expected:,.0f} were predicted"
-            )
-    else:
-        late = arrivals.filter(pl.col("age") > horizon)
-        if late["rows"].sum() > max(LATE_SHARE * total, MISSED_ROWS):
-            share = int(late["rows"].sum()) / total
-            evidence = f"{share:.0%} of outcomes came later, the slowest after {late['age'].max()!s} days"
-    if evidence:
-        yield Finding(
-            "horizon too short",
-            as_of,
-            f"The horizon of {horizon} days looks too short: {evidence}. If so, the newest mature days are "
-            "incomplete. Set `horizon_days` to the time that outcomes take. If instead each id is scored again "
-            "and again, give both sides a composite id.",
+        yield Finding("none observed", episode["day"][0], message, closed)
+
+
+def horizon_too_short(history: History, days: pl.DataFrame) -> Iterator[Finding]:
+    model = history.model
+    if not model.outcomes.time or (mature := days.filter(status="mature")).is_empty():
+        return
+    if evidence := (_events_cut_off if model.outcomes.is_events_only else _outcomes_overrun)(history, mature):
+        message = (
+            f"The horizon of {model.horizon_days} days looks too short: {evidence}. If so, the newest mature "
+            "days are incomplete. Set `horizon_days` to the time that outcomes take."
         )
+        yield Finding("horizon too short", history.as_of, message)
+
+
+def _events_cut_off(history: History, mature: pl.DataFrame) -> str | None:
+    """Later events may be no concern of this model, so they count only where they explain a large shortfall."""
+    horizon, expected, (_, ages, rows) = (
+        history.model.horizon_days,
+        float(mature["predicted"].sum()),
+        _arrivals(mature),
+    )
+    total, last_ages = rows.sum(), (horizon + 5) // 5
+    if (
+        total < 0.7 * expected - 2 * expected**0.5
+        and history.unused_outcomes > max(expected - total, MISSED_ROWS) / 2
+        and rows[ages > horizon - last_ages].sum() >= 0.4 * total * last_ages / (horizon + 1)
+    ):
+        return (
+            f"{history.model.event_name} had not tailed off by its end, and only {total:,} came within it "
+            f"where {expected:,.0f} were predicted"
+        )
+    return None
+
+
+def _outcomes_overrun(history: History, mature: pl.DataFrame) -> str | None:
+    _, ages, rows = _arrivals(mature)
+    is_late = ages > history.model.horizon_days
+    if rows[is_late].sum() <= max(LATE_SHARE * rows.sum(), MISSED_ROWS):
+        return None
+    share = rows[is_late].sum() / rows.sum()
+    # Outcomes that were only sent again are no news: days too young to have had them lack nothing.
+    typical = np.quantile(ages[is_late], 0.5, weights=rows[is_late], method="inverted_cdf")
+    is_new = offsets(mature["day"], history.as_of) > -typical
+    sums = (
+        mature.select("with_outcome", OBSERVED, "events", "predicted")
+        .cast(pl.Float64)
+        .fill_null(0)
+        .to_numpy()
+    )
+    new, old = sums[is_new].sum(0), sums[~is_new].sum(0)
+    outcomes_due, events_due = new[1] * old[0] / old[1], new[3] * old[2] / (old[3] or 1)
+    has_events = history.model.kind == "numeric" or new[2] >= events_due - 4 * events_due**0.5
+    if new[0] > (1 - share / 4) * outcomes_due and has_events:
+        return None
+    return f"{share:.0%} of outcomes came later, the slowest after {ages.max()} days"

@@ -58,6 +58,14 @@ def test_the_season_that_was_silent_last_year_is_no_incident(world):
     assert open_causes(check(world, summers, 930)) == ["predictions stopped"]
 
 
+@pytest.mark.parametrize(("outages", "causes"), [([565], ["predictions stopped"]), ([200, 565], [])])
+def test_one_outage_is_no_season_but_two_a_year_apart_are(world, outages, causes):
+    rows = scored(days=930, rows_a_day=5).filter(
+        ~pl.col("day").is_between(day(start), day(start + 60)) for start in outages
+    )
+    assert open_causes(check(world, rows, 945)) == causes
+
+
 def test_a_collapsed_day_is_an_incident_that_closes_and_never_feeds_the_alarm(world):
     rows = ROWS.filter((OFFSET != 100) | (pl.col("id") % 10 == 0))
     assert open_causes(check(world, rows, 100)) == ["predictions collapsed"]
@@ -145,6 +153,23 @@ def test_a_stalled_feed_is_one_incident_and_its_days_are_incomplete(world):
     assert day(69) not in found.incomplete_days
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_default_that_settles_a_year_of_monthly_scores_is_one_arrival(world, seed):
+    random = np.random.default_rng(seed)
+    defaults = pl.DataFrame({"id": range(3_000), "after": random.geometric(0.05 / 365, 3_000)})
+    rows = defaults.join(pl.DataFrame({"made": range(0, 900, 30)}), how="cross")
+    rows = rows.filter(pl.col("made") < pl.col("after"))
+    rows = rows.select("id", day=day(0) + pl.duration(days="made"), p=0.04 + pl.col("id") % 20 / 1_000)
+    events = defaults.filter(pl.col("after") < 880).select("id", seen=day(0) + pl.duration(days="after"))
+    assert check(world, rows, 880, events, horizon_days=365).incidents == ()
+
+
+def test_a_weekly_feed_is_missed_in_its_second_week(world):
+    weekly = EVENTS.with_columns(pl.col("seen").dt.truncate("1w") + pl.duration(days=7))
+    found = check(world, ROWS, 116, weekly.filter(pl.col("seen") <= day(105)), horizon_days=30)
+    assert open_causes(found) == ["outcomes stalled"]
+
+
 def test_events_purged_before_the_first_run_do_not_become_the_reference(world):
     found = check(world, ROWS, events=EVENTS.filter(pl.col("seen") >= day(40)))
     assert {day(offset) for offset in range(38)} <= found.incomplete_days
@@ -207,6 +232,16 @@ def test_a_horizon_that_outcomes_overrun_is_named(world):
     outcomes = ROWS.with_columns(seen=pl.col("day") + pl.duration(days=pl.lit(pl.Series(DELAYS))))
     found = check(world, ROWS, events=outcomes, horizon_days=5, value="y", missing="unknown")
     assert "horizon too short" in open_causes(found)
+
+
+@pytest.mark.parametrize(
+    ("at_first", "causes"), [(pl.col("y"), []), (pl.col("y") * 0, ["horizon too short"])]
+)
+def test_outcomes_sent_again_overrun_the_horizon_only_if_they_changed(world, at_first, causes):
+    first = ROWS.select("id", y=at_first, seen=pl.col("day") + pl.duration(days=2))
+    again = ROWS.select("id", "y", seen=pl.col("day") + pl.duration(days=50))
+    found = check(world, ROWS, events=pl.concat([first, again]), horizon_days=5, value="y", missing="unknown")
+    assert open_causes(found) == causes
 
 
 @pytest.mark.parametrize("costs", [{"current_cutoff": 0.15}, {}], ids=str)

@@ -1,0 +1,85 @@
+"""Has the score gone constant, and do events fall off a cliff at the cutoff?"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from calibrant.monitor.config import Kind
+from calibrant.monitor.data_checks.finding import Finding, episodes, offsets, span
+from calibrant.monitor.history import History
+from calibrant.monitor.text import number
+
+WINDOWS = (365, 30)  # mature days: a long one for rare events, a short one for a recent change
+STANDARD_ERRORS = 4
+MOSTLY = 0.8
+
+
+def read_cells(bins: pl.LazyFrame, kind: Kind) -> pl.DataFrame:
+    """Each cell's `mean` score, and whether its scores vary by more than rounding."""
+    if kind == "probability":
+        mean = pl.col("sum_p") / pl.col("n")
+        varies, more = pl.col("sum_p2") / pl.col("n") > (1 + 1e-10) * mean**2, ["outcome"]
+    else:
+        mean = pl.col("mean_prediction")
+        varies, more = pl.col("m2_prediction") / pl.col("weight") > 1e-22 * mean**2, []
+    return bins.select("day", "bin", "n", *more, mean=mean, varies=varies).collect()
+
+
+def constant(days: pl.DataFrame, cells: pl.DataFrame) -> Iterator[Finding]:
+    # A bin has up to three cells, by outcome. On most nights no day's fullest cell comes near the limit.
+    fullest = cells.group_by("day").agg(pl.max("n") / pl.sum("n"))["n"]
+    if not (fullest > MOSTLY / 3).any():
+        return
+    spread = pl.max("mean") - pl.min("mean")
+    by_day = cells.with_columns(in_bin=pl.sum("n").over("day", "bin")).group_by("day")
+    shapes = by_day.agg(
+        is_constant=~pl.col("varies").any() & (spread <= 1e-11 * pl.col("mean").abs().max()),
+        share=pl.max("in_bin") / pl.sum("n"),
+    )
+    share, is_constant = pl.col("share"), pl.col("is_constant")
+    # A model with a few grades can be constant on a small day by chance.
+    same = pl.when(~is_constant).then(share).rolling_mean(60, min_samples=1).forward_fill()
+    is_odd = is_constant & (same.clip(0.5, 0.99).log() * (pl.col("rows") - 1) < math.log(1e-6))
+    usual = pl.when(share <= MOSTLY).then(share).rolling_median(60, min_samples=1).forward_fill()
+    is_mostly_one = (share > MOSTLY) & (pl.col("rows") >= 50) & (usual < MOSTLY / 2)
+    for episode, closed in episodes(
+        days.join(shapes, "day", "left", maintain_order="left"), is_odd | is_mostly_one
+    ):
+        message = (
+            f"All or nearly all predictions had one value {span(episode['day'])}, which they did not before. "
+            "Check whether the model is returning a fallback."
+        )
+        yield Finding("constant score", episode["day"][0], message, closed, tuple(episode["day"]))
+
+
+def declined_read_as_good(history: History, cells: pl.DataFrame) -> Iterator[Finding]:
+    """Declined cases have no outcome. Read as good ones, they do better than those just under the cutoff."""
+    if history.model.kind != "probability":
+        return
+    edge, n, mean, outcome = (cells[name].to_numpy() for name in ("bin", "n", "mean", "outcome"))
+    sums, is_event = np.stack([n, n * (outcome == 1), n * mean]), outcome == 1
+    day, mature = offsets(cells["day"], history.as_of), offsets(history.mature_days, history.as_of)
+    for window in WINDOWS:
+        judged = np.isin(day, mature[-window:]) & (outcome >= 0)
+        eventless_top = edge[judged & (edge > edge[judged & is_event].max(initial=0))]
+        cutoff = history.model.costs.current_cutoff or eventless_top.min(initial=2)
+        rows, events, predicted = sums[:, judged & (edge >= cutoff)].sum(1)
+        rows_under, events_under, predicted_under = sums[
+            :, judged & (edge < cutoff) & (edge >= cutoff / 2)
+        ].sum(1)
+        if not (rows and events_under):
+            continue
+        # Were the two rates equal, this share of all the events would lie above the cutoff.
+        share, both = rows / (rows + rows_under), events + events_under
+        is_cliff = both * share - events > STANDARD_ERRORS * (both * share * (1 - share)) ** 0.5
+        if is_cliff and events * predicted_under < 0.5 * predicted * events_under:
+            message = (
+                f"Cases scored {number(cutoff)} or more show {events:,.0f} {history.model.event_name} where "
+                f"{predicted:,.0f} were predicted, a lower rate than the cases just under them. Declined cases "
+                "are probably being read as good ones. Set `observed` to the condition for a case that can "
+                "have an outcome."
+            )
+            yield Finding("declined read as good", history.as_of, message)
+            return
