@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, cast
+from functools import cached_property
+from typing import Any
 
 from calibrant.monitor.alerts.messages import Message
 from calibrant.monitor.config import Notify
@@ -26,69 +26,70 @@ class ChannelError(CalibrantError):
     """Its message never holds the URL."""
 
 
-@dataclass(frozen=True)
 class Channel:
     """`key` is from the URL as written, so the secret in a variable can change without repeats."""
 
-    name: str
-    key: str
-    written: str = field(repr=False)
+    def __init__(self, place: int, written: str) -> None:
+        hint = re.match(rf"\w+(?=://)|{_VARIABLE.pattern}", written)
+        self.name = f"channel {place} ({hint[0]})" if hint else f"channel {place}"
+        self.key, self._written = hashlib.sha256(written.encode()).hexdigest()[:8], written
 
     def url(self) -> str:
-        for name in _VARIABLE.findall(self.written):
+        for name in _VARIABLE.findall(self._written):
             if not os.environ.get(name, "").strip():
                 raise ChannelError(f"the variable {name} is not set. Set it where Calibrant runs")
-        return _VARIABLE.sub(lambda match: os.environ[match[1]], self.written).strip()
+        return _VARIABLE.sub(lambda match: os.environ[match[1]], self._written).strip()
 
-
-def channels(notify: Notify) -> list[Channel]:
-    found: dict[str, Channel] = {}
-    for place, secret in enumerate(notify.urls, 1):
-        written = secret.get_secret_value().strip()
-        hint = re.match(rf"\w+(?=://)|{_VARIABLE.pattern}", written)
-        name = f"channel {place} ({hint[0]})" if hint else f"channel {place}"
-        found.setdefault(written, Channel(name, hashlib.sha256(written.encode()).hexdigest()[:8], written))
-    return list(found.values())
-
-
-class Sender:
-    """A channel made ready, which contacts nothing until `send`."""
-
-    def __init__(self, channel: Channel) -> None:
-        url = channel.url()
+    @cached_property
+    def client(self) -> Any:
+        """Apprise, holding this one service. It contacts nothing until `send`."""
         import apprise  # costs half a second, and most nights have nothing to say
 
         # Without the logo, which readers' apps would fetch from another site.
         asset = apprise.AppriseAsset(
             app_id="Calibrant", app_desc="Calibrant", image_url_mask="", image_url_logo=""
         )
-        self._apprise = apprise.Apprise(asset=asset)
+        client, url = apprise.Apprise(asset=asset), self.url()
         with _discreetly():
-            valid = self._apprise.add(url)
+            valid = client.add(url)
         if not valid:
             raise ChannelError("Apprise cannot read its URL. Compare it with https://appriseit.com/services/")
-        if len(self._apprise) > 1:
+        if len(client) > 1:
             raise ChannelError("it holds several URLs. Give each its own place in `notify.urls`")
-        self._service = cast(Any, self._apprise[0])
-        self.pager = "map" in self._service.template_args.get("action", {}).get("values", ())
-        if self.pager and not re.search(r"[?&]action=", url):
-            self._service.action = "map"  # or PagerDuty pages again for a closing
-        if not re.search(r"[?&]overflow=", url):
-            self._service.overflow_mode = apprise.OverflowMode.TRUNCATE  # or a long message fails for ever
+        return client
+
+    @property
+    def is_pager(self) -> bool:
+        return "map" in self.client[0].template_args.get("action", {}).get("values", ())
 
     def send(self, message: Message) -> None:
-        verbatim = self._service.protocol in _VERBATIM
-        body = message.body if verbatim else _MENTION.sub("\\g<0>\u200b", message.body)
-        if hasattr(self._service, "entity_id"):  # Splunk On-Call would file all alerts as one
-            self._service.entity_id = message.title
+        from apprise import OverflowMode
+
+        service = self.client[0]
+        self._default("overflow", "overflow_mode", OverflowMode.TRUNCATE)  # or a long message fails for ever
+        if self.is_pager:
+            self._default("action", "action", "map")  # or PagerDuty pages again for a closing
+            self._default("dedup", "dedup", message.title)  # or GoAlert cannot find the alert to close
+            self._default(
+                "entity_id", "entity_id", message.title
+            )  # or Splunk On-Call files all alerts as one
+        body = message.body if service.protocol in _VERBATIM else _MENTION.sub("\\g<0>\u200b", message.body)
         with _discreetly() as log:
-            if self._apprise.notify(body, message.title, message.level, body_format="text"):
+            if self.client.notify(body, message.title, message.level, body_format="text"):
                 return
         status = re.search(r"error=([1-5]\d\d)\b", " ".join(log))
-        cause = (
-            f"it answered with HTTP {status[1]}" if status else "it did not answer, or refused the message"
-        )
-        raise ChannelError(f"{cause}. Check its URL, then try `calibrant check --notify`")
+        cause = f"answered with HTTP {status[1]}" if status else "did not answer, or refused the message"
+        raise ChannelError(f"it {cause}. Check its URL, then try `calibrant check --notify`")
+
+    def _default(self, option: str, attribute: str, value: str) -> None:
+        if hasattr(self.client[0], attribute) and not re.search(f"[?&]{option}=", self.url()):
+            setattr(self.client[0], attribute, value)
+
+
+def channels(notify: Notify) -> list[Channel]:
+    """A URL that is listed twice is one channel."""
+    urls = [secret.get_secret_value().strip() for secret in notify.urls]
+    return [Channel(urls.index(url) + 1, url) for url in dict.fromkeys(urls)]
 
 
 @contextmanager

@@ -1,14 +1,13 @@
 """Tell each channel what it has not heard. One channel's failure never stops another, or the run."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from calibrant.monitor.alerts.channels import Channel, ChannelError, Sender, channels
+from calibrant.monitor.alerts.channels import Channel, ChannelError, channels
 from calibrant.monitor.alerts.ledger import Entry, read_ledger, write_ledger
 from calibrant.monitor.alerts.messages import Announcement, Message, compose, unheard
 from calibrant.monitor.config import Notify
-from calibrant.monitor.incident import Incident
 from calibrant.monitor.text import printable
 
 _EVENTS = "Prefect events"
@@ -41,21 +40,44 @@ def deliver(
 
     `events` is one more channel, which hears of incidents one by one and fails by raising.
     """
-    outbox = _Outbox(store_folder, read_ledger(store_folder) or [])
-    footer = f"\n\nReport: {report}" if report else ""
-    then = ". The next run will try again"
-    receipts = [_attempt(channel.name, outbox.send(channel, footer), then) for channel in channels(notify)]
-    if events:
-        receipts.append(_attempt(_EVENTS, outbox.emit(events), then))
+    ledger = read_ledger(store_folder) or []
+
+    def heard(channel: str, title: str, entries: Sequence[Entry]) -> None:
+        """Saved after each message, so that a crash can repeat that one at most, and lose none."""
+        for entry in entries:
+            entry.told[channel] = title
+            if entry.incident.closed:
+                del entry.told[channel]
+        write_ledger(store_folder, ledger)
+
+    def send(channel: Channel) -> Iterator[None]:
+        channel.url()  # an unset variable is named on a quiet night, not first on the night that matters
+        if unheard(ledger, channel.key):
+            for message in compose(ledger, channel.key, channel.is_pager, report):
+                channel.send(message)
+                heard(channel.key, message.title, message.entries)
+                yield
+
+    def emit(events: Callable[[Announcement], object]) -> Iterator[None]:
+        for entry in unheard(ledger, _EVENTS):
+            try:
+                events(Announcement(entry.incident, "closed" if entry.incident.closed else "opened"))
+            except Exception as error:  # its text may hold the address of the server
+                raise ChannelError(f"sending raised {type(error).__name__}. Check the server") from error
+            heard(_EVENTS, "", [entry])
+            yield
+
+    sendings = {channel.name: send(channel) for channel in channels(notify)}
+    sendings |= {_EVENTS: emit(events)} if events else {}
+    receipts = (_attempt(name, each, ". The next run will try again") for name, each in sendings.items())
     return tuple(receipt for receipt in receipts if receipt.sent or receipt.failure)
 
 
 def notify_failure(notify: Notify, failures: Mapping[str, str]) -> tuple[Receipt, ...]:
     """One message for a failed run. `failures` gives the error of each model, or of the run as a whole."""
-    lines = [printable(line) for name, error in failures.items() for line in f"{name}: {error}".splitlines()]
-    return (
-        _broadcast(notify, Message("Calibrant: the run failed", "\n".join(lines), "failure")) if lines else ()
-    )
+    lines = (printable(line) for name, error in failures.items() for line in f"{name}: {error}".splitlines())
+    message = Message("Calibrant: the run failed", "\n".join(lines), "failure")
+    return _broadcast(notify, message) if failures else ()
 
 
 def send_test(notify: Notify) -> tuple[Receipt, ...]:
@@ -70,16 +92,15 @@ def check_channels(notify: Notify) -> tuple[Receipt, ...]:
 
 
 def _broadcast(notify: Notify, *messages: Message) -> tuple[Receipt, ...]:
-    def send(channel: Channel) -> Iterator[Message]:
-        sender = Sender(channel)
-        for message in messages:
-            sender.send(message)
-            yield message
+    def send(channel: Channel) -> Iterator[None]:
+        if channel.client:  # refuses a URL that is unset or malformed
+            yield from map(channel.send, messages)
 
     return tuple(_attempt(channel.name, send(channel)) for channel in channels(notify))
 
 
-def _attempt(channel: str, sending: Iterator[object], then: str = "") -> Receipt:
+def _attempt(channel: str, sending: Iterator[None], then: str = "") -> Receipt:
+    """`sending` yields once for each message that got through."""
     sent = 0
     try:
         for _ in sending:
@@ -87,38 +108,3 @@ def _attempt(channel: str, sending: Iterator[object], then: str = "") -> Receipt
     except ChannelError as error:
         return Receipt(channel, sent, f"{error}{then}")
     return Receipt(channel, sent)
-
-
-@dataclass
-class _Outbox:
-    store_folder: Path
-    entries: list[Entry]
-
-    def send(self, channel: Channel, footer: str) -> Iterator[Message]:
-        channel.url()  # an unset variable is named on a quiet night, not first on the night that matters
-        if unheard(self.entries, channel.key):
-            sender = Sender(channel)
-            for message in compose(self.entries, channel.key, pager=sender.pager):
-                sender.send(replace(message, body=message.body + footer))
-                self._heard(channel.key, message.title, *message.incidents)
-                yield message
-
-    def emit(self, events: Callable[[Announcement], object]) -> Iterator[Incident]:
-        for incident in (entry.incident for entry in unheard(self.entries, _EVENTS)):
-            try:
-                events(Announcement(incident, "closed" if incident.closed else "opened"))
-            except Exception as error:  # its text may hold the address of the server
-                raise ChannelError(f"sending raised {type(error).__name__}. Check the server") from error
-            self._heard(_EVENTS, "", incident)
-            yield incident
-
-    def _heard(self, channel: str, title: str, *incidents: Incident) -> None:
-        """Saved after each message, so that a crash can repeat that one at most, and lose none."""
-        ids = {incident.id for incident in incidents}
-        for index, entry in enumerate(self.entries):
-            if entry.incident.id in ids:
-                told = {**entry.told, channel: title}
-                if entry.incident.closed:
-                    del told[channel]
-                self.entries[index] = replace(entry, told=told)
-        write_ledger(self.store_folder, self.entries)

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -27,18 +27,12 @@ def identify(found: Sequence[Incident]) -> tuple[Incident, ...]:
 
 
 def _reconcile(known: Sequence[Entry], found: Sequence[Incident], as_of: date) -> list[Entry]:
-    found = sorted(found, key=lambda incident: (incident.opened, incident.message))
-    pairs = _pair(known, found, as_of)
-    entries = [
-        _continued(entry, found[pairs[index]]) if index in pairs else _not_found(entry, as_of)
-        for index, entry in enumerate(known)
-    ]
-    # Ids count occurrences and hold no date, so a run from scratch agrees even after the dates have moved.
-    occurrences = Counter(_stem(entry.incident) for entry in known)
-    for index in sorted(set(range(len(found))) - set(pairs.values())):
-        stem = _stem(found[index])
-        occurrences[stem] += 1
-        entries.append(Entry(replace(found[index], id=f"{stem}-{occurrences[stem]}")))
+    subjects: dict[str, tuple[list[Entry], list[Incident]]] = defaultdict(lambda: ([], []))
+    for entry in known:
+        subjects[_subject(entry.incident)][0].append(entry)
+    for incident in sorted(found, key=lambda incident: (incident.opened, incident.message)):
+        subjects[_subject(incident)][1].append(incident)
+    entries = (entry for subject, both in subjects.items() for entry in _carried_over(subject, *both, as_of))
     return sorted(entries, key=lambda entry: (entry.incident.opened, entry.incident.id))
 
 
@@ -46,26 +40,23 @@ def _subject(incident: Incident) -> str:
     return json.dumps([incident.model, incident.kind, incident.cause, incident.segment, incident.value])
 
 
-def _stem(incident: Incident) -> str:
-    return f"{incident.kind}-{hashlib.sha256(_subject(incident).encode()).hexdigest()[:6]}"
-
-
-def _pair(known: Sequence[Entry], found: Sequence[Incident], as_of: date) -> dict[int, int]:
-    """From places in `known` to places in `found`, one to one, the nearest opening days first."""
-    by_subject = defaultdict(list)
-    for index, entry in enumerate(known):
-        by_subject[_subject(entry.incident)].append((index, entry))
-    candidates = sorted(
-        (entry.lapsed, abs(entry.incident.opened - incident.opened), old, new)
-        for new, incident in enumerate(found)
-        for old, entry in by_subject[_subject(incident)]
-        if _overlap(entry, incident, as_of)
+def _carried_over(subject: str, known: list[Entry], found: list[Incident], as_of: date) -> Iterator[Entry]:
+    """Pair one subject's findings with its incidents, one to one, the nearest opening days first."""
+    olds, news = dict(enumerate(known)), dict(enumerate(found))
+    pairs = (
+        (e.lapsed, abs(e.incident.opened - found[j].opened), i, j) for i, e in olds.items() for j in news
     )
-    pairs: dict[int, int] = {}
-    for *_, old, new in candidates:
-        if old not in pairs and new not in pairs.values():
-            pairs[old] = new
-    return pairs
+    for *_, i, j in sorted(pairs):
+        if i in olds and j in news and _overlap(known[i], found[j], as_of):
+            old, new = olds.pop(i), news.pop(j)
+            opened = new.opened if _is_recomputed(new) else min(old.incident.opened, new.opened)
+            yield Entry(replace(new, id=old.incident.id, opened=opened), told=old.told)
+    for old in olds.values():
+        lapsed = replace(old.incident, closed=max(as_of, old.incident.opened))
+        yield old if old.incident.closed else Entry(lapsed, True, old.told)
+    # Ids count occurrences and hold no date, so a run from scratch agrees even after the dates have moved.
+    for count, new in enumerate(news.values(), len(known) + 1):
+        yield Entry(replace(new, id=f"{new.kind}-{hashlib.sha256(subject.encode()).hexdigest()[:6]}-{count}"))
 
 
 def _is_recomputed(found: Incident) -> bool:
@@ -81,15 +72,3 @@ def _overlap(entry: Entry, new: Incident, as_of: date) -> bool:
             return False
         last = old.opened  # `closed` is the night of a run, a whole horizon past the days it was about
     return (new.started or new.opened) <= last and (old.started or old.opened) <= (new.closed or date.max)
-
-
-def _continued(entry: Entry, new: Incident) -> Entry:
-    old = entry.incident
-    opened = new.opened if _is_recomputed(new) else min(old.opened, new.opened)
-    return Entry(replace(new, id=old.id, opened=opened), told=entry.told)
-
-
-def _not_found(entry: Entry, as_of: date) -> Entry:
-    if entry.incident.closed:
-        return entry
-    return Entry(replace(entry.incident, closed=max(as_of, entry.incident.opened)), True, entry.told)

@@ -1,9 +1,10 @@
 """The file that holds a model's incidents, and who has been told of them."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -31,7 +32,7 @@ class Entry:
 
     incident: Incident
     lapsed: bool = False
-    told: Mapping[str, str] = field(default_factory=dict)
+    told: dict[str, str] = field(default_factory=dict)
 
 
 def read_incidents(store_folder: Path) -> tuple[Incident, ...] | None:
@@ -44,7 +45,7 @@ def read_ledger(store_folder: Path) -> list[Entry] | None:
     path = store_folder / FILE
     try:
         data = path.read_bytes()
-        version = int(pl.read_parquet_metadata(io.BytesIO(data))["calibrant_format"])
+        version = int(pl.read_parquet_metadata(io.BytesIO(data))["format_version"])
         if version > FORMAT:
             raise DataError(f"{path} was written by a newer Calibrant (format {version}). Upgrade Calibrant.")
         rows = pl.read_parquet(data, schema=_ENTRIES).to_dicts()
@@ -57,14 +58,11 @@ def read_ledger(store_folder: Path) -> list[Entry] | None:
             f"{path} is damaged. Restore it from a backup, or delete it: the next run then finds what "
             "incidents it can in the stored days, and announces the open ones again."
         ) from error
-    return [
-        Entry(
-            Incident(**{name: row[name] for name in INCIDENTS}),
-            row["lapsed"],
-            {told["channel"]: told["title"] for told in row["told"]},
-        )
-        for row in rows
-    ]
+    return [_entry(**row) for row in rows]
+
+
+def _entry(lapsed: bool, told: list[dict[str, str]], **incident: Any) -> Entry:
+    return Entry(Incident(**incident), lapsed, {each["channel"]: each["title"] for each in told})
 
 
 def write_ledger(store_folder: Path, entries: Sequence[Entry]) -> None:
@@ -76,5 +74,5 @@ def write_ledger(store_folder: Path, entries: Sequence[Entry]) -> None:
         for entry in entries
     ]
     file = io.BytesIO()
-    pl.DataFrame(rows, schema=_ENTRIES).write_parquet(file, metadata={"calibrant_format": str(FORMAT)})
+    pl.DataFrame(rows, schema=_ENTRIES).write_parquet(file, metadata={"format_version": str(FORMAT)})
     replace_file(store_folder / FILE, file.getvalue())

@@ -1,8 +1,8 @@
 """What a channel has yet to hear, in words. Titles hold no text from the data: not all services escape it."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from calibrant.monitor.alerts.ledger import Entry
@@ -23,53 +23,43 @@ class Announcement:
 class Message:
     title: str
     body: str
-    level: Literal["info", "success", "warning", "failure"]
-    incidents: tuple[Incident, ...] = ()
+    level: Literal["success", "warning", "failure"]
+    entries: Sequence[Entry] = ()
 
 
-def unheard(entries: Sequence[Entry], channel: str) -> list[Entry]:
+def unheard(ledger: Sequence[Entry], channel: str) -> list[Entry]:
     """Open ones the channel has not heard of, and closed ones it believes open. The most urgent first."""
-    behind = [entry for entry in entries if (channel in entry.told) == bool(entry.incident.closed)]
-    return sorted(
-        behind, key=lambda entry: (bool(entry.incident.closed), GRAVEST_FIRST.index(entry.incident.kind))
-    )
+    behind = [entry for entry in ledger if (channel in entry.told) == bool(entry.incident.closed)]
+    return sorted(behind, key=lambda e: (bool(e.incident.closed), GRAVEST_FIRST.index(e.incident.kind)))
 
 
-def compose(entries: Sequence[Entry], channel: str, *, pager: bool) -> list[Message]:
-    behind = [entry.incident for entry in unheard(entries, channel)]
-    openings = _grouped([incident for incident in behind if not incident.closed])
-    if pager:
-        return openings + _resolutions(entries, channel)
-    return openings + _grouped([incident for incident in behind if incident.closed])
+def compose(ledger: Sequence[Entry], channel: str, is_pager: bool, report: Path | None) -> Iterator[Message]:
+    openings = [entry for entry in unheard(ledger, channel) if not entry.incident.closed]
+    closings = [entry for entry in unheard(ledger, channel) if entry.incident.closed]
+    for news in [openings] if is_pager else [openings, closings]:
+        for group in [news] if len(news) > MOST_MESSAGES else [[entry] for entry in news]:
+            yield _message(_title(group), group, report)
+    # A pager finds its alert by the title it was raised under. A digest's ends with its last incident.
+    for title in dict.fromkeys(entry.told[channel] for entry in closings if is_pager):
+        group = [entry for entry in ledger if entry.told.get(channel) == title]
+        if all(entry.incident.closed for entry in group):
+            yield _message(title, group, report)
 
 
-def _grouped(incidents: Sequence[Incident]) -> list[Message]:
-    groups = [incidents] if len(incidents) > MOST_MESSAGES else [[incident] for incident in incidents]
-    return [_message(_title(group), group) for group in groups]
-
-
-def _resolutions(entries: Sequence[Entry], channel: str) -> list[Message]:
-    """A pager finds its alert by the title it was raised under. A digest's ends with its last incident."""
-    alerts = defaultdict(list)
-    for entry in entries:
-        if channel in entry.told:
-            alerts[entry.told[channel]].append(entry.incident)
-    return [_message(title, group) for title, group in alerts.items() if all(i.closed for i in group)]
-
-
-def _title(incidents: Sequence[Incident]) -> str:
-    first, others = incidents[0], len(incidents) - 1
+def _title(entries: Sequence[Entry]) -> str:
+    first, others = entries[0].incident, len(entries) - 1
     what = f"{others + 1:,} incidents" if others else f"{first.kind.replace('_', ' ')} incident"
     ids = f"{first.id} and {others:,} more" if others else first.id
     return f"{first.model}: {what} {'closed' if first.closed else 'opened'} ({ids})"
 
 
-def _message(title: str, incidents: Sequence[Incident]) -> Message:
-    paragraphs = [_describe(incident) for incident in incidents[:MOST_LISTED]]
-    if unlisted := len(incidents[MOST_LISTED:]):
-        paragraphs.append(f"And {unlisted:,} more: see `calibrant incidents --model {incidents[0].model}`.")
-    level: Literal["success", "warning"] = "success" if incidents[0].closed else "warning"
-    return Message(title, "\n\n".join(paragraphs), level, tuple(incidents))
+def _message(title: str, entries: Sequence[Entry], report: Path | None) -> Message:
+    first, paragraphs = entries[0].incident, [_describe(entry.incident) for entry in entries[:MOST_LISTED]]
+    if unlisted := len(entries[MOST_LISTED:]):
+        paragraphs.append(f"And {unlisted:,} more: see `calibrant incidents --model {first.model}`.")
+    if report:
+        paragraphs.append(f"Report: {report}")
+    return Message(title, "\n\n".join(paragraphs), "success" if first.closed else "warning", entries)
 
 
 def _describe(incident: Incident) -> str:

@@ -159,6 +159,14 @@ def test_splunk_on_call_keeps_incidents_apart(night, hook, incident, monkeypatch
     assert recovery["entity_id"] == data["entity_id"] != drift["entity_id"]
 
 
+def test_goalert_is_given_the_key_by_which_it_closes_an_alert(night, hook, incident):
+    url = f"goalert://{hook.address}/00000000-0000-4000-8000-000000000000"
+    night(10, [incident(10)], url)
+    night(11, [], url)
+    opening, closing = hook.posts
+    assert (closing["action"], closing["dedup"]) == ("close", opening["dedup"])
+
+
 def test_an_action_in_the_url_is_respected(night, hook, pager, incident):
     night(10, [incident(10)], f"{pager}?action=trigger")
     night(11, [], f"{pager}?action=trigger")

@@ -129,11 +129,11 @@ def test_duckdb_reads_the_ledger(tmp_path, incident, day):
         (lambda path: path.write_bytes(bytes(200) + path.read_bytes()[200:]), "damaged. Restore"),
         (lambda path: pl.DataFrame({"id": [1]}).write_parquet(path), "damaged. Restore"),
         (
-            lambda path: pl.DataFrame({"id": [1]}).write_parquet(path, metadata={"calibrant_format": "1"}),
+            lambda path: pl.DataFrame({"id": [1]}).write_parquet(path, metadata={"format_version": "1"}),
             "damaged",
         ),
         (
-            lambda path: pl.DataFrame({"id": [1]}).write_parquet(path, metadata={"calibrant_format": "2"}),
+            lambda path: pl.DataFrame({"id": [1]}).write_parquet(path, metadata={"format_version": "2"}),
             "Upgrade",
         ),
     ],
