@@ -4,18 +4,20 @@ Each metric is close to a weighted mean of one term a row, its influence. The va
 from the differences of those terms, so the luck that two models share cancels. For AUC this is DeLong's test.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
-from polars import col
 
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import METRICS
-from calibrant.monitor.metrics.fits import Floats, Groups
-from calibrant.monitor.metrics.metric import Metric, symmetric
+from calibrant.monitor.metrics.groups import Floats, ratio
+from calibrant.monitor.metrics.metric import symmetric
+from calibrant.monitor.metrics.pool import Cells, Columns, Pool
+from calibrant.monitor.metrics.table import figures
 from calibrant.monitor.summary import SLICE, segment_column
-from calibrant.monitor.summary.build import LOG_LOSS_CLIP
+from calibrant.monitor.summary.terms import LOG_LOSS_CLIP
 
 COMPARED: Mapping[Kind, tuple[str, ...]] = {
     "probability": ("brier", "log_loss", "auc"),
@@ -37,93 +39,86 @@ def compare(
     `rows` holds each model's rows, the champion's first, and `metrics` their figures.
     """
     names = [name for name in COMPARED[kind] if name != "pinball" or quantile]
-    champion = next(iter(rows))
-    theirs = metrics.filter(model=champion).select(*SLICE, col(names).name.prefix("their_"))
-    columns = [column for name in names for column in _difference(name, METRICS[kind][name])]
-    values = [(name, col(segment_column(i)).cast(pl.String)) for i, name in enumerate(segments)]
-    spreads = (
-        spread.with_columns(segment=pl.lit(segment, pl.String))
-        for segment, value in [(None, pl.lit(None, pl.String)), *values]
-        for spread in _variances(rows, value, names, quantile)
-    )
-    return (
-        metrics.join(pl.concat(spreads), on=["model", *SLICE], nulls_equal=True, maintain_order="left")
-        .join(theirs, on=SLICE, nulls_equal=True, maintain_order="left")
-        .select("model", *SLICE, pl.lit(champion).alias("against"), *columns)
-    )
-
-
-def _variances(
-    rows: Mapping[str, pl.DataFrame], value: pl.Expr, names: Sequence[str], quantile: float | None
-) -> Iterator[pl.DataFrame]:
-    """For each challenger, the variance of its differences in each slice that `value` names."""
     champion, *challengers = rows
-    members = rows[champion].select("weight", value=value)
-    slices = members.select("value").unique().with_row_index("group")
-    group = members.join(slices, on="value", nulls_equal=True, maintain_order="left")["group"].to_numpy()
-    weight = members["weight"].to_numpy()
-    theirs = _influences(rows[champion], group, names, quantile)
+    theirs, tables = metrics.filter(model=champion), []
     for model in challengers:
-        ours = _influences(rows[model], group, names, quantile)
-        squares = {
-            f"{name}_variance": np.bincount(group, (weight * (ours[name] - theirs[name])) ** 2)
-            for name in names
-        }
-        total = np.bincount(group, weight) ** 2
-        yield slices.with_columns(
-            model=pl.lit(model),
-            effective_rows=total / np.bincount(group, weight**2),
-            **{name: square / total for name, square in squares.items()},
+        pairs = rows[model].with_columns(champion=rows[champion]["prediction"])
+        ours = metrics.filter(model=model).join(
+            pl.concat(_spreads(pairs, segments, names, quantile)),
+            SLICE,
+            nulls_equal=True,
+            maintain_order="left",
         )
+        columns = (column for name in names for column in _difference(name, kind, ours, theirs))
+        tables.append(ours.select("model", *SLICE, pl.lit(champion).alias("against"), *columns))
+    return pl.concat(tables)
 
 
-def _difference(name: str, metric: Metric) -> list[pl.Expr]:
-    gap = col(name) - col(f"their_{name}")
-    # Equal models differ in the last digits, by the order of their sums, and with no variance to hide it.
-    difference = pl.when(gap.abs() <= 1e-10 * col(name).abs()).then(0.0).otherwise(gap)
-    low, high = symmetric(difference, col(f"{name}_variance"))
-    bounded = col("interval_reason").is_null() & low.is_finite()
-    wins = difference > 0 if metric.better == "higher" else difference < 0
-    clear = bounded & ((low > 0) | (high < 0))
-    decided = pl.when(clear & wins).then(pl.lit("better")).when(clear).then(pl.lit("worse"))
-    verdict = decided.otherwise(pl.lit("not clear"))
-    return [
-        difference.alias(f"{name}_difference"),
-        pl.when(bounded).then(low).alias(f"{name}_difference_low"),
-        pl.when(bounded).then(high).alias(f"{name}_difference_high"),
-        col(f"{name}_reason").alias(f"{name}_difference_reason"),
-        verdict.alias(f"{name}_verdict"),
-    ]
+def _spreads(
+    pairs: pl.DataFrame, segments: Sequence[str], names: Sequence[str], quantile: float | None
+) -> Iterator[pl.DataFrame]:
+    values = {None: pl.lit(None)} | {name: pl.col(segment_column(i)) for i, name in enumerate(segments)}
+    for segment, value in values.items():
+        cells = pairs.lazy().select(
+            "prediction", "champion", "outcome", "weight", value=value.cast(pl.String)
+        )
+        pool = Pool(cells, ["value"])
+        spreads = pool.totals(partial(_variances, names, quantile))
+        yield pool.groups.with_columns(segment=pl.lit(segment, pl.String), **spreads)
 
 
-def _influences(
-    rows: pl.DataFrame, group: Groups, names: Sequence[str], quantile: float | None
-) -> dict[str, Floats]:
-    """Each row's influence on the metrics of its group."""
-    p, y, weight = (rows[name].cast(pl.Float64).to_numpy() for name in ("prediction", "outcome", "weight"))
+def _variances(names: Sequence[str], quantile: float | None, cells: Cells) -> Columns:
+    """The variance of each difference, and the effective rows that it rests on."""
+    weight, y, found = cells["weight"], cells["outcome"], {}
+    for name in names:
+        ours, theirs = (
+            _influence(name, cells, cells[p], y, weight, quantile) for p in ("prediction", "champion")
+        )
+        found[f"{name}_variance"] = cells.total((weight * (ours - theirs)) ** 2) / cells.total(weight) ** 2
+        classes = (weight * y, weight * (1 - y)) if name == "auc" else (weight,)
+        found[f"{name}_rows"] = np.min([cells.total(w) ** 2 / cells.total(w**2) for w in classes], axis=0)
+    return found
+
+
+def _influence(
+    name: str, cells: Cells, p: Floats, y: Floats, weight: Floats, quantile: float | None
+) -> Floats:
+    def mean(terms: Floats) -> Floats:
+        return cells.each(cells.total(weight * terms) / cells.total(weight))
+
     error = p - y
+    match name:
+        case "auc":
+            beaten, behind = cells.ranks(p, weight * (1 - y), weight * y)
+            rate = mean(y)
+            auc = mean(y * beaten) / rate
+            return np.where(y == 1, (beaten - auc) / rate, (1 - behind - auc) / (1 - rate))
+        case "log_loss":
+            terms = -np.log(np.where(y == 1, p, 1 - p).clip(LOG_LOSS_CLIP, 1))
+        case "brier":
+            terms = error**2
+        case "rmse":
+            terms = ratio(error**2, 2 * np.sqrt(mean(error**2)))
+        case "mae":
+            terms = np.abs(error)
+        case _:
+            terms = (np.abs(error) + (1 - 2 * (quantile or 0)) * error) / 2
+    return cells.centred(terms, weight)
 
-    def mean(term: Floats, within: Groups = group) -> Floats:
-        return (np.bincount(within, weight * term) / np.bincount(within, weight))[within]
 
-    def centred(term: Floats, within: Groups = group) -> Floats:
-        return term - mean(term, within)
-
-    def auc() -> Floats:
-        """The weight of the other class that a row outranks. Centring takes out that of earlier groups."""
-        score = np.unique(p, return_inverse=True)[1]
-        tie = np.unique(group.astype(np.int64) * len(p) + score, return_inverse=True)[1]
-        others, events = (np.bincount(tie, weight * side) for side in (1 - y, y))
-        placed = np.where(y == 1, (others.cumsum() - others / 2)[tie], (events / 2 - events.cumsum())[tie])
-        rate = mean(y)
-        return centred(placed, 2 * group + (y == 1)) / (rate * (1 - rate) * np.bincount(group, weight)[group])
-
-    terms: dict[str, Callable[[], Floats]] = {
-        "brier": lambda: centred(error**2),
-        "log_loss": lambda: centred(-np.log(np.where(y == 1, p, 1 - p).clip(LOG_LOSS_CLIP, 1))),
-        "auc": auc,
-        "mae": lambda: centred(np.abs(error)),
-        "rmse": lambda: np.nan_to_num(centred(error**2) / (2 * np.sqrt(mean(error**2)))),
-        "pinball": lambda: centred((np.abs(error) + (1 - 2 * (quantile or 0)) * error) / 2),
-    }
-    return {name: terms[name]() for name in names}
+def _difference(name: str, kind: Kind, ours: pl.DataFrame, theirs: pl.DataFrame) -> list[pl.Series]:
+    value, variance, rows = (ours[f"{name}{part}"].to_numpy() for part in ("", "_variance", "_rows"))
+    gap = value - theirs[name].to_numpy()
+    # Equal models differ in the last digits, by the order of their sums, and with no variance to hide it.
+    gap[np.abs(gap) <= 1e-10 * np.abs(value)] = 0
+    low, high = symmetric(gap, variance, rows)
+    is_bounded = ours["interval_reason"].is_null().to_numpy()
+    wins = gap > 0 if METRICS[kind][name].better == "higher" else gap < 0
+    verdict = np.where(is_bounded & ((low > 0) | (high < 0)), np.where(wins, "better", "worse"), "not clear")
+    return [
+        pl.Series(f"{name}_difference", gap, nan_to_null=True),
+        figures(f"{name}_difference_low", low, is_bounded),
+        figures(f"{name}_difference_high", high, is_bounded),
+        ours[f"{name}_reason"].alias(f"{name}_difference_reason"),
+        pl.Series(f"{name}_verdict", verdict),
+    ]

@@ -5,15 +5,18 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from polars import col
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.metrics.pool import GROUP, MEANS, Period, band_of, with_period
-from calibrant.monitor.metrics.table import metrics
-from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
+from calibrant.monitor.metrics.groups import Floats, Mask
+from calibrant.monitor.metrics.pool import GROUP, Period, Pool, added, band_of, same_slice, with_period
+from calibrant.monitor.metrics.table import figures, metrics, reasons
+from calibrant.monitor.summary import ALL_ROWS, Summary
+from calibrant.monitor.summary.tables import MEANS
 
 BANDS = 10
 MOST_GRADES = 25
@@ -77,9 +80,7 @@ def reliability(
     then `events` for a probability model, or `mae` and `rmse` for a numeric one. `reason` explains a null.
     """
     edges = band_edges(summary.with_outcomes()) if edges is None else edges
-    banded = Summary(
-        summary.kind, summary.bins.with_columns(band=band_of(edges)), summary.detail, summary.exact
-    )
+    banded = replace(summary, bins=summary.bins.with_columns(band=band_of(edges)))
     extra = ["events"] if summary.kind == "probability" else ["mae", "rmse"]
     table = metrics(banded, by, only=[*MEANS, "bias", *extra], keys=(*GROUP, "band"))
     low = (col("mean_prediction") - col("bias_high")).alias("mean_outcome_low")
@@ -93,7 +94,7 @@ def score_distribution(
     summary: Summary, edges: Sequence[float], by: Period | pl.Expr = "all"
 ) -> pl.DataFrame:
     """Each band's rows `n` and `share` of the weight. Rows with no outcome count too."""
-    cells = with_period(summary, by).bins.group_by(*GROUP, "bin").agg(col("n", "weight").sum())
+    cells = added(with_period(summary, by).bins, (*GROUP, "bin"), ("n", "weight"))
     bands = cells.group_by(*GROUP, band=band_of(edges)).agg(col("n", "weight").sum()).sort(*GROUP, "band")
     share = (col("weight") / col("weight").sum().over(GROUP)).fill_nan(None)
     return with_limits(bands.select(*GROUP, "band", "n", share=share).collect(), edges, summary.kind)
@@ -106,32 +107,37 @@ def psi(summary: Summary, reference: Summary, by: Period | pl.Expr = "all") -> p
     """
     bins = _occupied(reference, "n", "weight").filter(col("weight") > 0)
     edges = _edges(bins, bins["weight"], BANDS, reference.exact)
-    now, then = _shares(summary, edges, by), _shares(reference, edges, "all").drop("period")
-    both = now.join(then, on=[*SLICE, "band"], how="left", nulls_equal=True, suffix="_then")
-    occupied = (col("share") > 0) | (col("share_then") > 0)
+    (groups, rows, shares), (slices, rows_then, shares_then) = (
+        _shares(days, edges, period) for days, period in ((summary, by), (reference, "all"))
+    )
+    at = same_slice(groups, slices)
+    # A slice that the reference lacks gets the last row, which is no number.
+    rows_then, shares_then = (
+        np.append(rows_then, np.nan)[at],
+        np.vstack([shares_then, np.zeros(len(edges) + 1)])[at],
+    )
+    is_occupied = (shares > 0) | (shares_then > 0)
     # A band that is empty on one side is given half a row, which keeps the logarithm finite.
-    share, share_then = (
-        pl.when(col(f"share{side}") == 0).then(0.5 / col(f"n{side}")).otherwise(f"share{side}")
-        for side in ("", "_then")
-    )
-    table = both.group_by(GROUP).agg(
-        col("n").first(),
-        psi=((share - share_then) * (share / share_then).log()).filter(occupied).sum(),
-        psi_noise=(occupied.sum() - 1) * (1 / col("n") + 1 / col("n_then")).first(),
-        psi_reason=pl.when(col("n_then").first().is_null())
-        .then(pl.lit("the reference has no rows of this slice"))
-        .when(not edges)
-        .then(pl.lit("the reference's predictions fall in one band")),
-    )
-    return table.with_columns(pl.when(col("psi_reason").is_null()).then(col("psi", "psi_noise"))).sort(GROUP)
+    now, then = (np.where(s > 0, s, 0.5 / n[:, None]) for s, n in ((shares, rows), (shares_then, rows_then)))
+    index = ((now - then) * np.log(now / then)).sum(axis=1, where=is_occupied)
+    noise = (is_occupied.sum(axis=1) - 1) * (1 / rows + 1 / rows_then)
+    gaps: dict[str, Mask | bool] = {
+        "the reference has no rows of this slice": at < 0,
+        "the reference's predictions fall in one band": not edges,
+    }
+    why, is_defined = reasons("psi", gaps, len(groups))
+    found = figures("psi", index, is_defined), figures("psi_noise", noise, is_defined)
+    return groups.hstack([pl.Series("n", rows.astype(np.int64)), *found, why])
 
 
-def _shares(summary: Summary, edges: Sequence[float], by: Period | pl.Expr) -> pl.DataFrame:
-    """The share of every band, empty ones included, beside the rows `n` of its whole group."""
-    occupied = score_distribution(summary, edges, by).drop_nulls("share")
-    every_band = pl.DataFrame({"band": range(len(edges) + 1)}, {"band": occupied["band"].dtype})
-    grid = occupied.group_by(GROUP).agg(col("n").sum()).join(every_band, how="cross")
-    shares = occupied.select(*GROUP, "band", "share")
-    return grid.join(shares, on=[*GROUP, "band"], how="left", nulls_equal=True).with_columns(
-        col("share").fill_null(0)
+def _shares(
+    summary: Summary, edges: Sequence[float], by: Period | pl.Expr
+) -> tuple[pl.DataFrame, Floats, Floats]:
+    """The groups that have any weight, their rows, and their share in each band."""
+    pool = Pool(added(with_period(summary, by).bins, (*GROUP, "bin"), ("n", "weight")), GROUP)
+    sums = pool.totals(
+        lambda cells: {"n": cells.total(cells["n"]), "bands": cells.per_band(edges)(cells["weight"])}
     )
+    held = sums["bands"].sum(axis=1) > 0
+    weight = sums["bands"][held]
+    return pool.groups.filter(held), sums["n"][held], weight / weight.sum(axis=1, keepdims=True)

@@ -4,18 +4,14 @@ The cells come in order of `group`, a whole number from 0 up. Without it they ar
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from calibrant.monitor.summary.build import LOG_LOSS_CLIP
-
-Floats = NDArray[np.float64]
-Groups = NDArray[np.integer[Any]]
+from calibrant.monitor.metrics.groups import Floats, Groups, Indices
+from calibrant.monitor.summary.terms import LOG_LOSS_CLIP
 
 NEWTON_STEPS = 100
-CONVERGED = 1e-7  # the error after a step is about the square of the step
+CONVERGED = 1e-6  # the error after a step is about the square of the step
 
 
 @dataclass(frozen=True)
@@ -33,12 +29,13 @@ def logit(p: Floats) -> Floats:
     return np.log(np.maximum(p, LOG_LOSS_CLIP) / np.maximum(1 - p, LOG_LOSS_CLIP))
 
 
+@np.errstate(all="ignore")
 def fit_logistic(
     x: Floats,
     y: Floats,
     weight: Floats,
     weight_sq: Floats | None = None,
-    group: Groups | None = None,
+    group: Indices | None = None,
     *,
     fixed_slope: bool = False,
 ) -> LogisticFit:
@@ -46,53 +43,49 @@ def fit_logistic(
 
     `weight_sq` sums the squared weights of a cell's rows. Left out, `weight` counts rows.
     """
-    group = np.zeros(len(x), np.intp) if group is None else group
-    starts = np.flatnonzero(np.diff(group.astype(np.int64), prepend=-1))
-    sizes = np.diff(starts, append=len(x))
-
-    def total(terms: Floats) -> Floats:
-        return np.add.reduceat(terms, starts)
+    groups = Groups(np.array([len(x)]) if group is None else np.bincount(group))
+    total, each = groups.total, groups.each
 
     def outer(terms: Floats) -> Floats:
-        cross = total(terms * x)
-        return np.stack([total(terms), cross, cross, total(terms * x * x)], -1).reshape(-1, 2, 2)
+        times_x = terms * x
+        cross = total(times_x)
+        return np.stack([total(terms), cross, cross, total(times_x * x)], -1).reshape(-1, 2, 2)
 
-    def span(outcome: int) -> tuple[Floats, Floats]:
-        values = np.where((y == outcome) & (weight > 0), x, np.nan)
-        return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-
-    sign = 2 * y - 1
-    (low0, high0), (low1, high1) = span(0), span(1)
+    # The slope is finite when each outcome has a cell above the lowest of the other.
+    low0, high0, low1, high1 = (
+        side * groups.largest(np.where((y == outcome) & (weight > 0), side * x, -np.inf))
+        for outcome in (0, 1)
+        for side in (-1, 1)
+    )
     exists = np.isfinite(low0 + low1) if fixed_slope else (low1 < high0 - 1e-9) & (low0 < high1 - 1e-9)
-    with np.errstate(all="ignore"):
-        centre = total(weight * x) / total(weight)
-        x = x - centre.repeat(sizes)
-        best = np.stack(
-            [logit(total(weight * y) / total(weight)), np.full(len(starts), fixed_slope * 1.0)], -1
-        )
-        best[~exists] = np.nan
-        step, least_loss = np.zeros_like(best), np.full(len(starts), np.inf)
-        for _ in range(NEWTON_STEPS):
-            trial = best + step
-            line = trial[:, 0].repeat(sizes) + trial[:, 1].repeat(sizes) * x
-            odds = np.exp((-sign * line).clip(-300, 300))  # against each cell's own outcome
-            wrong = odds / (1 + odds)
-            loss, pull = total(weight * np.log1p(odds)), sign * weight * wrong
-            inverse = _invert(outer(weight * wrong / (1 + odds)), fixed_slope)
-            gradient = np.stack([total(pull), total(pull * x)], -1)
-            newton = np.einsum("gij,gj->gi", inverse, gradient)
-            better = (loss <= least_loss * (1 + 1e-12)) & np.isfinite(newton).all(-1)
-            best[better], least_loss[better] = trial[better], loss[better]
-            # Far from the answer the curvature can vanish, so a step may grow the fit only so much.
-            reach = np.abs(newton).max(-1, keepdims=True) / (10 + 10 * np.abs(best).max(-1, keepdims=True))
-            step = np.where(better[:, None], newton / np.maximum(reach, 1), step / 2)
-            moving = (np.abs(step) > CONVERGED * (1 + np.abs(best))).any(-1)
-            if not moving.any():
-                break
-        best = np.where(moving[:, None], np.nan, best + step)
-        uncentre = np.eye(2) - centre[:, None, None] * np.eye(2, k=1)
-        bread = uncentre @ inverse
-        covariance = bread @ outer((weight if weight_sq is None else weight_sq) * wrong**2) @ bread.mT
+    centre, against = total(weight * x) / total(weight), 1.0 - 2 * y
+    x = x - each(centre)
+    # Most fits end near a slope of 1, but from there a few extreme scores could lead Newton astray.
+    slope = 1.0 * (fixed_slope | (groups.largest(np.abs(x)) < 10))
+    best = np.stack([logit(total(weight * y) / total(weight)), slope], -1)
+    best[~exists] = np.nan
+    step, least_loss = np.zeros_like(best), np.full(len(centre), np.inf)
+    for _ in range(NEWTON_STEPS):
+        trial = best + step
+        line = each(trial[:, 0]) + each(trial[:, 1]) * x
+        odds = np.exp((against * line).clip(-300, 300))  # against each cell's own outcome
+        stakes = 1 + odds
+        wrong = odds / stakes
+        loss, pull = total(weight * np.log(stakes)), weight * wrong
+        inverse = _invert(outer(pull / stakes), fixed_slope)
+        pull *= against
+        newton = -np.einsum("gij,gj->gi", inverse, np.stack([total(pull), total(pull * x)], -1))
+        better = (loss <= least_loss * (1 + 1e-9)) & np.isfinite(newton).all(-1)
+        best[better], least_loss[better] = trial[better], loss[better]
+        # Far from the answer the curvature can vanish, so a step may grow the fit only so much.
+        reach = np.abs(newton).max(-1, keepdims=True) / (10 + 10 * np.abs(best).max(-1, keepdims=True))
+        step = np.where(better[:, None], newton / np.maximum(reach, 1), step / 2)
+        moving = (np.abs(step) > CONVERGED * (1 + np.abs(best))).any(-1)
+        if not moving.any():
+            break
+    best = np.where(moving[:, None], np.nan, best + step)
+    bread = (np.eye(2) - centre[:, None, None] * np.eye(2, k=1)) @ inverse
+    covariance = bread @ outer((weight if weight_sq is None else weight_sq) * wrong**2) @ bread.mT
     return LogisticFit(best[:, 0] - best[:, 1] * centre, best[:, 1], covariance)
 
 
@@ -105,7 +98,7 @@ def _invert(curvature: Floats, fixed_slope: bool) -> Floats:
     return entries.T.reshape(-1, 2, 2)
 
 
-def fit_isotonic(rate: Floats, weight: Floats, group: Groups | None = None) -> Floats:
+def fit_isotonic(rate: Floats, weight: Floats, group: Indices | None = None) -> Floats:
     """The rising rates nearest to `rate`, for cells in order of score. Weights are above zero."""
     # Pooling every falling pair at once takes few rounds, and spares each night scipy.optimize's import.
     sizes = np.ones(len(rate), np.intp)

@@ -1,133 +1,147 @@
 """Metrics of models that predict an amount."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
 import polars as pl
-from polars import col
 
 from calibrant.monitor.metrics import common
-from calibrant.monitor.metrics.common import BIAS, BIAS_VARIANCE, MAE, NO_SPREAD, PEARSON
-from calibrant.monitor.metrics.metric import Gap, Metric, Totals
-from calibrant.monitor.metrics.pool import MEANS, Pool, centred, from_group_mean, moments
-from calibrant.monitor.summary.tables import weighted_mean
+from calibrant.monitor.metrics.common import NO_SPREAD, Totals, centred_sums, correlation
+from calibrant.monitor.metrics.groups import Floats, Mask, add_up, ratio
+from calibrant.monitor.metrics.metric import Gap, Metric
+from calibrant.monitor.metrics.pool import Cells, Columns, Pool, added
+from calibrant.monitor.summary.tables import MEANS
 
 ERROR_STEP = 0.11  # the usual width of a stored error's step, as a share of the error
 SPREAD_NEEDED = 0.8  # the share of the variance that the stored cells must keep for ranks to be trusted
 
-_SIDES = ("prediction", "outcome")
+_CENTRED = ("m2_prediction", "m2_outcome", "co_moment")
+_SUMS = (
+    *("n", "zero_outcomes", "weight", "weight_sq", "abs_outcome", "pct_error", "pct_weight", *MEANS),
+    *("sum_error", "abs_error", "sq_error", "w2_error", "w2_abs_error", "w2_sq_error", "w2_quartic_error"),
+)
 
 
-def _errors(pool: Pool) -> pl.LazyFrame:
-    return pool.summary.detail
+class NumericTotals(Totals):
+    @cached_property
+    def _added(self) -> pl.DataFrame:
+        return added(self.summary.bins, self.keys, _SUMS).sort(self.keys).collect()
+
+    @cached_property
+    def groups(self) -> pl.DataFrame:
+        return self._added.select(self.keys)
+
+    @cached_property
+    def sums(self) -> Columns:
+        return {name: self._added[name].to_numpy() for name in _SUMS} | {"rounding": np.array(1e-13)}
+
+    @cached_property
+    def centred(self) -> Columns:
+        cells = self.summary.bins.select(*self.keys, "weight", *MEANS, *_CENTRED)
+        return Pool(cells, self.keys).totals(_centred)
+
+    @cached_property
+    def errors(self) -> Columns:
+        """From rows when the summary is exact, and otherwise from clusters of rows at their means."""
+        keys, columns = (*self.keys, "bin", "error"), ("n", "weight", *MEANS)
+        points = self.summary.detail.select(*keys, *columns)
+        if not self.summary.exact:
+            # Rounding restores the ties that averaging equal values blurs.
+            points = added(points, keys, columns).with_columns(pl.col(MEANS).round_sig_figs(13))
+        return Pool(points, self.keys).totals(partial(_errors, exact=self.summary.exact))
 
 
-def _points(pool: Pool) -> pl.LazyFrame:
-    """Rows when the summary is exact, and otherwise clusters of rows at their means."""
-    cells = _errors(pool).select("group", "bin", "error", "n", "weight", *MEANS)
-    if not pool.summary.exact:
-        # Rounding restores the ties that averaging equal values blurs.
-        means = {name: weighted_mean(name).round_sig_figs(13) for name in MEANS}
-        cells = cells.group_by("group", "bin", "error").agg(col("n", "weight").sum(), **means)
-    return cells.filter(col("weight") > 0)
+def _centred(cells: Cells) -> Columns:
+    between = centred_sums(cells, cells["weight"], cells["mean_prediction"], cells["mean_outcome"])
+    return {name: between[name] + cells.total(cells[name]) for name in _CENTRED}
 
 
-def _mid_rank(value: pl.Expr) -> pl.Expr:
-    """For cells in order of `value`, the share of the weight below each, with ties counted as half."""
-    running = col("weight").cum_sum()
-    below = pl.when(value.ne_missing(value.shift(1))).then(running - col("weight")).forward_fill()
-    through = pl.when(value.ne_missing(value.shift(-1))).then(running).backward_fill()
-    return (below + through) / 2 / col("weight").sum()
-
-
-def _ranks(pool: Pool) -> pl.LazyFrame:
-    """The points' means and ranks, as distances from their group's."""
+def _errors(cells: Cells, exact: bool) -> Columns:
+    n, weight, error, p, y = (cells[name] for name in ("n", "weight", "error", *MEANS))
     # A pile of zeros with a few small outcomes among them must stay one tie.
-    near_zero = (col("n") > 1) & (col("mean_outcome").abs() < ERROR_STEP / 4 * col("error").abs())
-    points = pool.once(_points).with_columns(level=pl.when(near_zero).then(0).otherwise("mean_outcome"))
-    for name, of in (("outcome_rank", "level"), ("prediction_rank", "mean_prediction")):
-        points = points.sort(of).with_columns(_mid_rank(col(of)).over("group").alias(name))
-    if not pool.summary.exact:
+    level = np.where((n > 1) & (np.abs(y) < ERROR_STEP / 4 * np.abs(error)), 0, y)
+    (p_rank,), (y_rank,) = cells.ranks(p, weight), cells.ranks(level, weight)
+    if not exact:
         # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
-        middle = weighted_mean("prediction_rank").over("group", "bin")
-        points = points.with_columns(
-            prediction_rank=middle + (col("prediction_rank") - middle) / col("n").sqrt()
+        tie, _ = cells.ties(cells["bin"])
+        middle = ratio(add_up(tie, weight * p_rank), add_up(tie, weight))[tie]
+        p_rank = middle + (p_rank - middle) / np.sqrt(n)
+    return centred_sums(cells, weight, p, y) | {
+        "rank_correlation": correlation(centred_sums(cells, weight, p_rank, y_rank)),
+        "coverage": cells.total(weight * (error >= 0)) / cells.total(weight),
+        "median": _median(cells, n * (weight > 0), weight, np.abs(error), np.abs(p - y)),
+    }
+
+
+def _median(cells: Cells, n: Floats, weight: Floats, rounded: Floats, size: Floats) -> Floats:
+    """Rows with one `rounded` error spread evenly about their mean `size`, unless it shows them to be equal."""
+    tie, steps = cells.ties(rounded)
+    share, middle = steps.shares(add_up(tie, weight))
+    # Where half the weight falls between two steps, these differ, and the median is their midpoint.
+    found: list[Floats] = []
+    for half in (0.5 - 1e-10, 0.5 + 1e-10):
+        at = steps.starts + steps.total(middle + share / 2 < half).astype(np.intp)
+        inside = weight * (tie == cells.each(at))
+        mean, step = (cells.total(inside * values) / cells.total(inside) for values in (size, rounded))
+        width = (
+            (np.abs(mean - step) > 1e-6 * step) * ERROR_STEP * step * (1 - 1 / cells.total(n * (inside > 0)))
         )
-    return points.with_columns(from_group_mean(*MEANS, "outcome_rank", "prediction_rank"))
+        found.append(mean + (0.5 - middle[at]) / share[at] * width)
+    return (found[0] + found[1]) / 2
 
 
-def _error_sizes(pool: Pool) -> pl.LazyFrame:
-    """Absolute errors in order, each step with the `width` over which its rows are taken to spread."""
-    cells = pool.once(_points).with_columns(
-        col("error").abs(), size=(col("mean_prediction") - col("mean_outcome")).abs()
-    )
-    if pool.summary.exact:
-        return cells.with_columns(width=0.0).sort("error")
-    steps = cells.group_by("group", "error").agg(col("n", "weight").sum(), size=weighted_mean("size"))
-    untied = (col("size") - col("error")).abs() > 1e-6 * col("error")
-    return steps.with_columns(width=untied * ERROR_STEP * col("error") * (1 - 1 / col("n"))).sort("error")
+def _spearman(t: NumericTotals) -> Floats:
+    """Clustering moves Pearson's r, which is known exactly, about as far as it moves Spearman's."""
+    return (t.errors["rank_correlation"] + correlation(t.centred) - correlation(t.errors)).clip(-1, 1)
 
 
-def _median() -> pl.Expr:
-    """Where half the weight falls between two steps, their midpoint."""
-    through = 1 - (col("weight").cum_sum() - col("weight").sum() / 2) / col("weight")
-    size = col("size") + (through - 0.5) * col("width")
-    share = col("weight").cum_sum() / col("weight").sum()
-    return (size.filter(share >= 0.5 - 1e-12).first() + size.filter(share > 0.5 + 1e-12).first()) / 2
+def _is_blurred(t: NumericTotals) -> Mask:
+    predictions, outcomes = (t.errors[name] < SPREAD_NEEDED * t.centred[name] for name in _CENTRED[:2])
+    return predictions | outcomes
 
 
-def _co_moment(one: str, other: str) -> pl.Expr:
-    return (col("weight") * col(one) * col(other)).sum()
+def _pinball(t: NumericTotals) -> Floats:
+    return (t.mean("abs_error") + (1 - 2 * (t.settings.quantile or 0)) * t.mean("sum_error")) / 2
 
 
-def _correlation(one: str, other: str) -> pl.Expr:
-    return _co_moment(one, other) / (_co_moment(one, one).sqrt() * _co_moment(other, other).sqrt())
+def _criterion(label: str, penalty: Callable[[Floats], Floats | float]) -> Metric[NumericTotals]:
+    def value(t: NumericTotals) -> Floats:
+        return t["n"] * np.log(1 - correlation(t.centred) ** 2) + (t.settings.variables or 0) * penalty(
+            t["n"]
+        )
+
+    not_given = _Gap("the number of `variables` is not given", lambda t: t.settings.variables is None)
+    perfect = _Gap("the correlation is perfect", lambda t: correlation(t.centred) ** 2 > 1 - 1e-14)
+    return Metric(label, value, "lower", (not_given, *NO_SPREAD, perfect))
 
 
-TOTALS: Totals = {
-    moments: common.SUMS
-    | {"rounding": pl.lit(1e-13)}
-    | {name: col(name).sum() for name in ("zero_outcomes", "abs_outcome", "pct_error", "pct_weight")},
-    centred: common.CENTRED_SUMS,
-    _errors: {"coverage": (col("weight") * (col("error") >= 0)).sum() / col("weight").sum()},
-    _error_sizes: {"median_ae": _median()},
-    _ranks: {
-        "rank_correlation": _correlation("prediction_rank", "outcome_rank"),
-        "point_correlation": _correlation(*MEANS),
-        **{f"point_m2_{side}": _co_moment(f"mean_{side}", f"mean_{side}") for side in _SIDES},
-    },
-}
-
-TOO_FEW: Gap = (col("effective_rows") < 9.999, "an interval needs 10 rows")
-
-# Clustering moves Pearson's r, which is known exactly, about as far as it moves Spearman's.
-_SPEARMAN = (col("rank_correlation") + PEARSON - col("point_correlation")).clip(-1, 1)
-_BLURRED = (
-    pl.any_horizontal(col(f"point_m2_{side}") < SPREAD_NEEDED * col(f"m2_{side}") for side in _SIDES),
-    "the values lie too close together for the store's bins; `calibrant evaluate` gives it",
+_Gap = Gap[NumericTotals]
+TOO_FEW = _Gap("an interval needs 10 rows", lambda t: t.effective_rows < 9.999)
+_BLURRED = _Gap(
+    "the values lie too close together for the store's bins; `calibrant evaluate` gives it", _is_blurred
 )
-_SAME_ERRORS = (BIAS_VARIANCE * col("effective_rows") <= 1e-14 * BIAS**2, "every error is the same")
-_ALL_ZERO = (col("pct_weight") == 0, "every outcome is 0")
-_NO_QUANTILE = (col("quantile").is_null(), "no `quantile` or constant costs are given")
-_MISFIT = col("n") * (1 - PEARSON**2).log()
-_NO_CRITERION = (
-    (col("variables").is_null(), "the number of `variables` is not given"),
-    *NO_SPREAD,
-    (PEARSON**2 > 1 - 1e-14, "the correlation is perfect"),
+_SAME_ERRORS = _Gap(
+    "every error is the same",
+    lambda t: t.bias_variance * t.effective_rows <= 1e-14 * t.mean("sum_error") ** 2,
 )
+_ALL_ZERO = _Gap("every outcome is 0", lambda t: t["pct_weight"] == 0)
+_NO_QUANTILE = _Gap("no `quantile` or constant costs are given", lambda t: t.settings.quantile is None)
 
-METRICS = common.METRICS | {
-    "spearman": Metric("Spearman ρ", _SPEARMAN, (*NO_SPREAD, _BLURRED), better="higher", estimate=True),
+METRICS: dict[str, Metric[NumericTotals]] = {
+    **common.METRICS,
+    "spearman": Metric("Spearman ρ", _spearman, "higher", (*NO_SPREAD, _BLURRED), estimate=True),
     "z": Metric(
         "Observed − expected, in standard errors",
-        -BIAS / BIAS_VARIANCE.sqrt(),
-        ((TOO_FEW[0], "it needs 10 rows"), _SAME_ERRORS),
+        lambda t: -t.mean("sum_error") / np.sqrt(t.bias_variance),
+        gaps=(Gap("it needs 10 rows", TOO_FEW.applies), _SAME_ERRORS),
     ),
-    "coverage": Metric("Outcomes at or under the forecast", col("coverage")),
-    "mape": Metric("MAPE", col("pct_error") / col("pct_weight"), (_ALL_ZERO,), better="lower"),
-    "zero_outcomes": Metric("Zeros left out of MAPE", col("zero_outcomes"), counts_rows=True),
-    "wape": Metric("WAPE", col("abs_error") / col("abs_outcome"), (_ALL_ZERO,), better="lower"),
-    "median_ae": Metric("Median absolute error", col("median_ae"), better="lower", estimate=True),
-    "pinball": Metric(
-        "Pinball loss", (MAE + (1 - 2 * col("quantile")) * BIAS) / 2, (_NO_QUANTILE,), None, "lower"
-    ),
-    "bic": Metric("BIC′", _MISFIT + col("variables") * col("n").log(), _NO_CRITERION, better="lower"),
-    "aic": Metric("AIC′", _MISFIT + col("variables") * 2, _NO_CRITERION, better="lower"),
+    "coverage": Metric("Outcomes at or under the forecast", lambda t: t.errors["coverage"]),
+    "mape": Metric("MAPE", lambda t: t["pct_error"] / t["pct_weight"], "lower", (_ALL_ZERO,)),
+    "zero_outcomes": Metric("Zeros left out of MAPE", lambda t: t["zero_outcomes"], counts_rows=True),
+    "wape": Metric("WAPE", lambda t: t["abs_error"] / t["abs_outcome"], "lower", (_ALL_ZERO,)),
+    "median_ae": Metric("Median absolute error", lambda t: t.errors["median"], "lower", estimate=True),
+    "pinball": Metric("Pinball loss", _pinball, "lower", (_NO_QUANTILE,)),
+    "bic": _criterion("BIC′", np.log),
+    "aic": _criterion("AIC′", lambda n: 2),
 }

@@ -1,21 +1,24 @@
-"""A summary's cells, gathered by slice and period, in the forms that metrics are written over."""
+"""A summary's cells, gathered by slice and period."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
+import numpy as np
 import polars as pl
 
 from calibrant.monitor.config import Model
 from calibrant.monitor.errors import UsageError
+from calibrant.monitor.metrics.groups import Floats, Groups, Indices, add_up
 from calibrant.monitor.summary import SLICE, Summary
-from calibrant.monitor.summary.tables import weighted_mean
+from calibrant.monitor.summary.tables import MEANS, weighted_mean
 
 Period = Literal["day", "week", "month", "quarter", "year", "all"]
+Columns = Mapping[str, Floats]
 
 GROUP = ("period", *SLICE)
-MEANS = ("mean_prediction", "mean_outcome")
-TENTHS = tuple(tenth / 10 for tenth in range(1, 10))
+BATCH_CELLS = 60_000  # their arrays fit in the processor's cache
 _LENGTHS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 
@@ -34,19 +37,63 @@ class MetricSettings:
         return cls(model.bands, ratio or model.quantile, model.variables)
 
 
-@dataclass(frozen=True)
+class Cells(Groups):
+    """The cells of a batch of groups. `cells[name]` is a column."""
+
+    def __init__(self, sizes: Indices, columns: Columns, positions: Indices) -> None:
+        super().__init__(sizes)
+        self._columns, self._positions = columns, positions
+
+    def __getitem__(self, name: str) -> Floats:
+        return self._columns[name][self._positions].astype(float, copy=False)
+
+    def per_band(self, edges: Sequence[float]) -> Callable[[Floats], Floats]:
+        """Like `total`, but with a column for each band of the prediction."""
+        shape = len(self.sizes), len(edges) + 1
+        place = self.numbers() * shape[1] + np.searchsorted(edges, self["bin"], side="right")
+        return lambda terms: add_up(place, terms, shape[0] * shape[1]).reshape(shape)
+
+
 class Pool:
-    """A summary whose tables hold `group`, a number for each slice and period to report on."""
+    """A table's cells, in `groups` that have the same keys."""
 
-    summary: Summary
-    settings: MetricSettings
-    _views: dict[object, pl.LazyFrame] = field(default_factory=dict)
+    def __init__(self, cells: pl.LazyFrame, keys: Sequence[str]) -> None:
+        table = cells.collect()
+        members = table.lazy().with_row_index("cell").group_by(keys).agg("cell").sort(keys).collect()
+        self.groups = members.drop("cell")
+        self._sizes = members["cell"].list.len().to_numpy().astype(np.intp)
+        self._positions = members["cell"].explode().to_numpy().astype(np.intp)
+        self._columns = {column.name: column.to_numpy() for column in table if column.name not in keys}
 
-    def once(self, view: Callable[["Pool"], pl.LazyFrame]) -> pl.LazyFrame:
-        """A view that several others build on, computed on first use."""
-        if view not in self._views:
-            self._views[view] = view(self).collect().lazy()
-        return self._views[view]
+    def totals(self, reduce: Callable[[Cells], Columns]) -> Columns:
+        """`reduce` gives figures for each group of a batch. Batches run side by side."""
+        ends = self._sizes.cumsum()
+        cuts = np.flatnonzero(np.diff(ends // BATCH_CELLS)) + 1
+        if not len(cuts):
+            return reduce(Cells(self._sizes, self._columns, self._positions))
+
+        @np.errstate(all="ignore")
+        def batch(sizes: Indices, positions: Indices) -> Columns:
+            return reduce(Cells(sizes, self._columns, positions))
+
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            parts = list(
+                threads.map(batch, np.split(self._sizes, cuts), np.split(self._positions, ends[cuts - 1]))
+            )
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def added(cells: pl.LazyFrame, keys: Sequence[str], columns: Sequence[str]) -> pl.LazyFrame:
+    return cells.group_by(keys).agg(
+        weighted_mean(name).alias(name) if name in MEANS else pl.sum(name) for name in columns
+    )
+
+
+def same_slice(groups: pl.DataFrame, slices: pl.DataFrame) -> Indices:
+    """The place of each group's slice among `slices`, or −1."""
+    places = slices.select(SLICE).with_row_index("place")
+    found = groups.join(places, SLICE, "left", nulls_equal=True, maintain_order="left")["place"]
+    return found.cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def with_period(summary: Summary, by: Period | pl.Expr) -> Summary:
@@ -62,42 +109,3 @@ def with_period(summary: Summary, by: Period | pl.Expr) -> Summary:
 def band_of(edges: Sequence[float], column: str = "bin") -> pl.Expr:
     """Counts from 0. A prediction on an edge goes up."""
     return pl.lit(pl.Series(edges, dtype=pl.Float64)).search_sorted(pl.col(column), side="right")
-
-
-def rounding(rows: pl.Expr) -> pl.Expr:
-    """The most relative error that a running sum of so many scores can gather."""
-    return 1e-12 + 4e-16 * rows
-
-
-def moments(pool: Pool) -> pl.LazyFrame:
-    """Cells of either kind of model, with the columns that a numeric model's have."""
-    cells = pool.summary.bins
-    if pool.summary.kind == "numeric":
-        return cells
-    weight, weight_sq, p = pl.col("weight"), pl.col("weight_sq"), pl.col("mean_prediction")
-    error, scatter = p - pl.col("outcome"), pl.col("weighted_p2") - weight * p**2
-    return cells.with_columns(mean_prediction=(pl.col("weighted_p") / weight).fill_nan(0)).with_columns(
-        mean_outcome=pl.col("outcome").cast(pl.Float64),
-        # Equal scores leave only rounding noise, which must not read as a spread.
-        m2_prediction=pl.when(scatter > rounding(pl.col("n")) * pl.col("weighted_p2"))
-        .then(scatter)
-        .otherwise(0),
-        m2_outcome=0.0,
-        co_moment=0.0,
-        sum_error=weight * error,
-        abs_error=weight * error.abs(),
-        sq_error=weight * error**2 + scatter.clip(0),
-        w2_error=weight_sq * error,
-        w2_abs_error=weight_sq * error.abs(),
-        w2_sq_error=weight_sq * (error**2 + (scatter.clip(0) / weight).fill_nan(0)),
-        w2_quartic_error=weight_sq * error**4,
-    )
-
-
-def from_group_mean(*columns: str) -> list[pl.Expr]:
-    """Squares of these distances stay right for amounts near 1e9."""
-    return [pl.col(name) - weighted_mean(name).over("group") for name in columns]
-
-
-def centred(pool: Pool) -> pl.LazyFrame:
-    return moments(pool).with_columns(from_group_mean(*MEANS))

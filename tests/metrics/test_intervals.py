@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from metric_rows import numeric_rows, rows_of, score
 from scipy import special, stats
+from sklearn.metrics import roc_auc_score
 
 from calibrant.monitor.metrics import METRICS, metrics
 from calibrant.monitor.summary import summarise
@@ -63,3 +64,13 @@ def test_too_few_events_give_no_interval_and_say_so():
     assert found["brier"] > 0
     assert (found["brier_low"], found["auc_high"]) == (None, None)
     assert "5 events" in found["interval_reason"]
+
+
+def test_the_interval_of_auc_holds_with_a_dozen_events():
+    rng = np.random.default_rng(5)
+    p = special.expit(rng.normal(-4, 1, 1500 * 400))
+    day = pl.Series(np.arange(len(p)) // 400).cast(pl.Date)
+    y = rng.random(len(p)) < p
+    each = metrics(summarise(rows_of(p, y.astype(float), day=day), "probability"), "day", only=["auc"])
+    truth = roc_auc_score(y, p)
+    assert 0.935 < ((each["auc_low"] <= truth) & (truth <= each["auc_high"])).mean() < 0.975

@@ -1,0 +1,74 @@
+"""Sums, ranks and running totals within many groups at once.
+
+In numpy, since a call costs microseconds where one to polars costs a millisecond, and a report makes hundreds.
+"""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+_Any = TypeVar("_Any", bound=np.generic)
+
+
+class Groups:
+    """For arrays that hold the first group's cells, then the second's, and so on. No group is empty."""
+
+    def __init__(self, sizes: Indices) -> None:
+        self.sizes, self.starts = sizes, sizes.cumsum() - sizes
+
+    def total(self, terms: NDArray[Any]) -> Floats:
+        return np.asarray(np.add.reduceat(terms, self.starts), float)
+
+    def largest(self, terms: Floats) -> Floats:
+        return np.maximum.reduceat(terms, self.starts)
+
+    def each(self, of_groups: NDArray[_Any]) -> NDArray[_Any]:
+        """Gives each cell its group's value."""
+        return of_groups.repeat(self.sizes)
+
+    def numbers(self) -> Indices:
+        return self.each(np.arange(len(self.sizes)))
+
+    def centred(self, values: Floats, weight: Floats) -> Floats:
+        """Distances from the group's mean, whose squares stay right for amounts near 1e9."""
+        return values - self.each(self.total(weight * values) / self.total(weight))
+
+    def shares(self, weight: Floats) -> tuple[Floats, Floats]:
+        """Each cell's share of its group's weight, and the share that lies before the cell's middle."""
+        # Scaled by a power of two, whole weights add exactly, and a heavy group cannot drown the next.
+        total, exponent = np.frexp(self.total(weight))
+        scaled = weight * self.each(0.5**exponent)
+        before, totals = scaled.cumsum() - scaled, self.each(total)
+        before -= self.each(before[self.starts])
+        return scaled / totals, (before + scaled / 2) / totals
+
+    def ties(self, values: Floats) -> tuple[Indices, "Groups"]:
+        """Numbers each group's distinct values upwards. Gives every cell's number, and the groups of those values."""
+        order = values.argsort()
+        if len(self.sizes) > 1:  # numpy sorts small integers in linear time
+            groups = self.numbers().astype(np.min_scalar_type(len(self.sizes)))
+            order = order[groups[order].argsort(kind="stable")]
+        rising, is_new, tie = values[order], np.ones(len(order), bool), np.empty_like(order)
+        is_new[1:] = rising[1:] != rising[:-1]
+        is_new[self.starts] = True
+        tie[order] = is_new.cumsum() - 1
+        return tie, Groups(self.total(is_new).astype(np.intp))
+
+    def ranks(self, values: Floats, *weights: Floats) -> list[Floats]:
+        """For each weight, the share of it that lies below each cell's value, with ties counted as half."""
+        tie, steps = self.ties(values)
+        return [steps.shares(add_up(tie, weight))[1][tie] for weight in weights]
+
+
+def add_up(places: Indices, terms: Floats, count: int = 0) -> Floats:
+    """The sum of the terms in each place, for cells in any order."""
+    return np.asarray(np.bincount(places, terms, count), float)
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """Zero where there is no weight, so that such a cell adds nothing to a sum."""
+    return np.divide(top, bottom, out=np.zeros(np.shape(bottom)), where=bottom != 0)
