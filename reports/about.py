@@ -1,59 +1,68 @@
 """What an auditor needs beside the story: every metric, the words used, and what produced the page."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Mapping
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.history import History
 from calibrant.monitor.metrics import METRICS
-from calibrant.monitor.summary import SLICE
 from calibrant.reports import formats
-from calibrant.reports.page import Cell, Column, Definitions, Group, Record, Section, Table, table
-from calibrant.reports.render import TEMPLATES
+from calibrant.reports.formats import Cell, Record
+from calibrant.reports.page import TEMPLATES, Column, Section, block, pair, table
 from calibrant.reports.review import Review
 
+_version = cache(partial(version, "calibrant"))
 
-def section(kind: Kind, facts: Mapping[str, str], tables: tuple[Table, ...], *, nightly: bool) -> Section:
+
+def section(topics: tuple[str, ...], facts: Mapping[str, str], appendix: str = "") -> Section:
+    produced = block("terms", "What produced this page", [("Calibrant", _version()), *facts.items()])
+    return Section("About", "About this report", [pair(_glossary(topics), produced), appendix])
+
+
+@cache
+def _glossary(topics: tuple[str, ...]) -> Markup:
     glossary = tomllib.loads((TEMPLATES / "glossary.toml").read_text(encoding="utf-8"))
-    words = glossary["both"] | glossary[kind] | (glossary["nightly"] if nightly else {})
-    blocks = (
-        Definitions("Glossary", tuple(sorted(words.items()))),
-        Definitions("What produced this page", (("Calibrant", version("calibrant")), *facts.items())),
+    return block(
+        "terms", "Glossary", sorted(word for of in ("both", *topics) for word in glossary[of].items())
     )
-    appendix = [Group(tables, "All the figures")] if tables else []
-    return Section("About", "About this report", [Group(blocks), *appendix])
 
 
-def settings(history: History, reference: str) -> dict[str, str]:
+def nightly(review: Review) -> Section:
     """The model's own settings. Channels are not among them, and their addresses never reach a page."""
-    model = history.model
-    facts = {"As of": f"{formats.day(history.as_of)}, {history.timezone}", "Reference period": reference}
+    history, model, reference = review.history, review.model, review.assessment.drift.reference
+    facts = {
+        "As of": f"{formats.day(history.as_of)}, {history.timezone}",
+        "Reference period": formats.span(*reference) if reference else "Not settled yet",
+    }
     given = model.model_dump(mode="json", exclude_defaults=True, exclude={"description", "drift"})
     given["drift"] = model.drift.model_dump(exclude={"reference"})
-    return facts | {
-        formats.capital(key.replace("_", " ")): "\n".join(_lines(value)) for key, value in given.items()
-    }
+    facts |= {formats.capital(key.replace("_", " ")): _setting(value) for key, value in given.items()}
+    appendix = ""
+    if len(history.mature_days):
+        eras = zip(
+            (formats.span(*review.eras.recent), "Reference period"), review.figures.values(), strict=False
+        )
+        appendix = block("fold", "All the figures", every_metric(model.kind, dict(eras)))
+    return section((model.kind, "nightly"), facts, appendix)
 
 
-def _lines(value: Any) -> Iterator[str]:
+def _setting(value: Any) -> str:
     if isinstance(value, dict):
-        yield from (f"{key}: {next(_lines(inner))}" for key, inner in value.items())
-    elif isinstance(value, list):
-        yield ", ".join(map(str, value))
-    else:
-        yield f"{value:,.12g}" if isinstance(value, float) else str(value)
+        return "\n".join(f"{key}: {_setting(inner)}" for key, inner in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:,.12g}" if isinstance(value, float) else str(value)
 
 
-def every_metric(kind: Kind, records: Mapping[str, Record]) -> Table:
+def every_metric(kind: Kind, records: Mapping[str, Record]) -> Markup:
     """A row for each metric, and a column for each record."""
     labels = {"n": "Rows"} | {name: metric.label for name, metric in METRICS[kind].items()}
     estimates = next(iter(records.values()))["estimates"]
-    names = pl.DataFrame({"metric": list(labels), "label": list(labels.values())})
     figures = [
         pl.Series(f"{title}{part}", [record.get(f"{name}{part}") for name in labels], pl.Float64)
         for title, record in records.items()
@@ -62,6 +71,7 @@ def every_metric(kind: Kind, records: Mapping[str, Record]) -> Table:
     columns = [Column("Metric", lambda row: row["label"] + " *" * (row["metric"] in estimates), "text")]
     columns += [Column(title, partial(_metric_cell, record)) for title, record in records.items()]
     note = "With 95% intervals." + " * Estimated from the stored bins of the predictions." * bool(estimates)
+    names = pl.DataFrame({"metric": list(labels), "label": list(labels.values())})
     return table("Every metric", names.hstack(figures), columns, note)
 
 
@@ -70,17 +80,3 @@ def _metric_cell(record: Record, row: Record) -> Cell:
     if record[name] is None:
         return Cell("–", formats.prose(record[f"{name}_reason"]))
     return formats.estimate(record, name, formats.whole if isinstance(record[name], int) else formats.amount)
-
-
-def by_period(review: Review) -> Table:
-    terms, name = formats.TERMS[review.model.kind], review.periods.name
-    others = [name for name in ("brier", "ece", "auc", "mae", "rmse") if name in review.series.rows]
-    columns = [
-        Column(formats.capital(name), lambda row: row["label"], "words"),
-        formats.figure("Rows", "n", formats.whole),
-        formats.figure("Predicted", "mean_prediction", terms.level),
-        formats.figure(terms.outcome, "mean_outcome", terms.level),
-        *(formats.figure(METRICS[review.model.kind][name].label, name) for name in others),
-    ]
-    rows = review.series.rows.drop_nulls("n").drop("start", "end", "x", *SLICE)
-    return table(f"Figures by {name}", rows, columns, "With 95% intervals.")

@@ -1,110 +1,99 @@
 """The cutoff, capacity, service level and recalibration."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
+from markupsafe import Markup
 
-from calibrant.monitor.config import Costs
+from calibrant.monitor.config import Costs, Model
 from calibrant.monitor.decisions import Decision
 from calibrant.monitor.decisions.advice import cutoff_text, money, points_advice
-from calibrant.monitor.decisions.recalibration import NAMES, Recalibration
+from calibrant.monitor.decisions.recalibration import NAMES
 from calibrant.monitor.summary import ALL_ROWS
 from calibrant.monitor.text import number
 from calibrant.reports import formats, scales
-from calibrant.reports.charts import Chart, Mark, Region, chart, known
-from calibrant.reports.formats import figure, percent, prose, whole
-from calibrant.reports.page import Block, Cell, Column, Group, Record, Section, Table, Text, table
-from calibrant.reports.segments import name_of
+from calibrant.reports.charts import Mark, Region, chart, extent
+from calibrant.reports.formats import Cell, Format, Record, percent, prose, whole
+from calibrant.reports.page import SLICE_NAME, Column, Section, block, figure, pair, table
 
 MOST_SLICES = 15
 MOST_TIPS = 60
 DEAREST = 2  # the curve is drawn as far as this many times the cost at the marked cutoffs
 
 _POINTS = {"current": "Current", "recommended": "Recommended", "half": "One half"}
+_ANSWERS = {True: "Yes", False: "No", None: "–"}
+_HIT_RATES = figure("Precision", "precision", percent), figure("Recall", "recall", percent)
 
 
-def section(decision: Decision, costs: Costs, is_numeric: bool) -> Section:
-    blocks: list[Block] = [Text(prose(decision.advice))]
-    days = formats.span(decision.window.first, decision.window.last) if decision.window else ""
-    if decision.coverage_advice:
-        blocks.append(Text(decision.coverage_advice))
-    if decision.cutoffs is not None:
-        blocks += _cutoffs(decision, decision.cutoffs, costs, days)
-    if decision.capacity is not None:
-        blocks += [
-            Text(decision.capacity_advice or "", "Review capacity"),
-            _capacity(decision.capacity, costs),
-        ]
-    if decision.service is not None:
-        blocks.append(_service(decision.service, costs, days))
-    if decision.recalibration:
-        blocks += _recalibration(decision.recalibration, costs)
-    title = "Is the forecast set at the right level?" if is_numeric else "Is the cutoff still right?"
-    return Section("Decision", title, blocks)
+def section(decision: Decision, model: Model) -> Section:
+    title = (
+        "Is the forecast set at the right level?" if model.kind == "numeric" else "Is the cutoff still right?"
+    )
+    return Section(
+        "Decision", title, [prose(decision.advice), decision.coverage_advice, *_blocks(decision, model.costs)]
+    )
 
 
-def _cutoffs(decision: Decision, cutoffs: pl.DataFrame, costs: Costs, days: str) -> list[Block]:
-    blocks: list[Block] = []
-    if decision.curve is not None and decision.sensitivity is not None:
-        curve = _curve(decision, decision.curve.filter(ALL_ROWS), cutoffs.row(0, named=True), costs, days)
-        blocks.append(Group((curve, _sensitivity(decision.sensitivity))))
-    if decision.points is not None:
-        blocks.append(_points(decision.points.filter(ALL_ROWS), costs, days))
-    if len(own := cutoffs.filter(~ALL_ROWS, "change")):
-        columns = [
-            Column("Slice", name_of, "text"),
-            figure("Rows", "n", whole),
-            figure("Recommended cutoff", "recommended", cutoff_text),
-            figure("Saving", "saving", partial(money, costs=costs)),
-        ]
-        own = own.sort("saving", descending=True, nulls_last=True, maintain_order=True)
-        note = f"On predictions made {days}. Slices overlap, so their savings do not add up."
-        blocks.append(
-            Group(
-                (table("Cutoffs by slice", own, columns, note, MOST_SLICES),),
-                "Slices that gain most from a change",
-            )
+def _blocks(decision: Decision, costs: Costs) -> Iterator[str | None]:
+    cash, window = partial(money, costs=costs), decision.window
+    days = f"On predictions made {formats.span(window.first, window.last)}." if window else ""
+    if decision.cutoffs is not None and decision.curve is not None and decision.sensitivity is not None:
+        full = None if decision.capacity is None else decision.capacity["cutoff"][0]
+        curve = _curve(
+            decision.curve.filter(ALL_ROWS), decision.cutoffs.row(0, named=True), full, costs, days
         )
-    return blocks
+        yield pair(curve, _sensitivity(decision.sensitivity))
+    if decision.points is not None and len(points := decision.points.filter(ALL_ROWS)) > 1:  # not ½ alone
+        yield _points(points, cash, days)
+    if decision.cutoffs is not None and len(own := decision.cutoffs.filter(~ALL_ROWS, "change")):
+        yield block("fold", "Slices that gain most from a change", _own_cutoffs(own, cash, days))
+    if decision.capacity is not None:
+        yield from (
+            block("heading", "Review capacity"),
+            decision.capacity_advice,
+            _capacity(decision.capacity, cash),
+        )
+    if decision.service is not None:
+        yield _service(decision.service, cash, days)
+    if correction := decision.recalibration:
+        yield from (block("heading", "Would correcting the scores help?"), prose(correction.advice))
+        yield None if correction.checks is None else _corrections(correction.checks, cash, costs)
 
 
-def _curve(decision: Decision, curve: pl.DataFrame, overall: Record, costs: Costs, days: str) -> Chart:
+def _curve(curve: pl.DataFrame, overall: Record, full: float | None, costs: Costs, days: str) -> Markup:
+    """`full` is the cutoff that fills the review capacity."""
     marked = {"Current": overall["current"], "Recommended": overall["recommended"]}
     if marked["Current"] == marked["Recommended"]:
         marked = {"Current and recommended": overall["current"]}
     marked = {name: at for name, at in marked.items() if at is not None}
-    curve = _near(curve, min(marked.values(), default=0), max(marked.values(), default=1))
-    seen, unseen = (curve.select(pl.when(observed=side).then("cost"))["cost"] for side in (True, False))
+    rows = _near(curve, min(marked.values(), default=0), max(marked.values(), default=1)).to_dicts()
+    x = [row["cutoff"] for row in rows]
+    seen, unseen = (
+        [row["cost"] if row["observed"] == side else None for row in rows] for side in (True, False)
+    )
     marks = [
-        Mark("line", "observed", curve["cutoff"], seen),
-        Mark("line", "guide", curve["cutoff"], unseen, label="Too few outcomes to tell"),
+        Mark("line", "observed", x, seen),
+        Mark("line", "guide", x, unseen, label="Too few outcomes to tell"),
     ]
     regions = [
+        Region("reference", "Nearly as good", overall["near_low"] or 0, overall["near_high"] or 0),
+        Region("incident", "Over capacity", 0, full or 0),
+    ]
+    rules = [
         Region("expected" if name == "Current" else "observed", f"{name}: {cutoff_text(at)}", at)
         for name, at in marked.items()
     ]
-    if overall["near_low"] is not None:
-        regions.append(Region("reference", "Nearly as good", overall["near_low"], overall["near_high"]))
-    if decision.capacity is not None:
-        regions.append(Region("incident", "Over capacity", 0, decision.capacity["cutoff"][0] or 0))
     tips = [
         (
-            row["cutoff"],
-            f"Cutoff {cutoff_text(row['cutoff'])}\n"
-            f"Costs {money(row['cost'], costs)}, flags {percent(row['flag_rate'])}",
+            at,
+            f"Cutoff {cutoff_text(at)}\nCosts {money(row['cost'], costs)}, flags {percent(row['flag_rate'])}",
         )
-        for row in curve.gather_every(len(curve) // MOST_TIPS + 1).to_dicts()
+        for at, row in list(zip(x, rows, strict=True))[:: len(rows) // MOST_TIPS + 1]
     ]
-    return chart(
-        f"Cost of mistakes at each cutoff{f', in {costs.currency}' if costs.currency else ''}",
-        marks,
-        scales.linear(known(curve["cutoff"], marked.values())),
-        scales.linear,
-        note=f"On predictions made {days}.",
-        x_title="Cutoff",
-        regions=regions,
-        tips=tips,
-    )
+    title = f"Cost of mistakes at each cutoff{f', in {costs.currency}' if costs.currency else ''}"
+    axes = scales.linear([*x, *marked.values()]), scales.linear(extent(marks))
+    return chart(title, marks, *axes, note=days, x_title="Cutoff", regions=regions, rules=rules, tips=tips)
 
 
 def _near(curve: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
@@ -116,84 +105,87 @@ def _near(curve: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
     return curve.filter(is_marked | is_near).sort("cutoff")
 
 
-def _sensitivity(rows: pl.DataFrame) -> Table:
-    def miss(factor: float) -> str:
-        return "As much as you set" if factor == 1 else f"{factor:.2g} times as much"
+def _sensitivity(rows: pl.DataFrame) -> Markup:
+    def miss(row: Record) -> str:
+        return "As much as you set" if row["factor"] == 1 else f"{row['factor']:.2g} times as much"
 
     columns = [
-        Column("If a miss costs", lambda row: miss(row["factor"]), "text"),
+        Column("If a miss costs", miss, "text"),
         Column(
             "Best cutoff",
-            lambda row: Cell(cutoff_text(row["cutoff"]), "as far as it can go" if row["limited"] else ""),
+            lambda row: Cell(cutoff_text(row["cutoff"]), "as far as it can go" * row["limited"]),
         ),
         figure("If scores were exactly right", "formula", cutoff_text),
     ]
     return table("If the costs were different", rows, columns)
 
 
-def _points(points: pl.DataFrame, costs: Costs, days: str) -> Table:
+def _points(points: pl.DataFrame, cash: Format, days: str) -> Markup:
     columns = [
         Column("Cutoff", lambda row: f"{_POINTS[row['label']]}: {cutoff_text(row['cutoff_used'])}", "text"),
-        figure("Cost", "cost", partial(money, costs=costs)),
+        figure("Cost", "cost", cash),
         figure("Flagged", "flag_rate", percent),
         figure("Caught", "true_positives", whole),
         figure("Missed", "false_negatives", whole),
         figure("False alarms", "false_positives", whole),
-        figure("Precision", "precision", percent),
-        figure("Recall", "recall", percent),
+        *_HIT_RATES,
     ]
-    return table(
-        "What each cutoff would have done",
-        points,
-        columns,
-        f"On predictions made {days}. “Flagged” counts every row, and the rest only rows with an outcome. "
-        + points_advice(points),
+    note = (
+        f"{days} “Flagged” counts every row, and the rest only rows with an outcome. {points_advice(points)}"
     )
+    return table("What each cutoff would have done", points, columns, note)
 
 
-def _capacity(bands: pl.DataFrame, costs: Costs) -> Table:
-    worth = {True: "Yes", False: "No", None: "–"}
+def _own_cutoffs(own: pl.DataFrame, cash: Format, days: str) -> Markup:
     columns = [
-        Column(
-            "Reviews a day",
-            lambda row: f"{'Next' if row['position'] else 'First'} {whole(row['reviews_per_day'])}",
-            "text",
-        ),
+        SLICE_NAME,
+        figure("Rows", "n", whole),
+        figure("Recommended cutoff", "recommended", cutoff_text),
+    ]
+    own = own.sort("saving", descending=True, nulls_last=True, maintain_order=True)
+    note = f"{days} Savings are against the current cutoff. Slices overlap, so they do not add up."
+    return table("Cutoffs by slice", own, [*columns, figure("Saving", "saving", cash)], note, MOST_SLICES)
+
+
+def _capacity(bands: pl.DataFrame, cash: Format) -> Markup:
+    def reviews(row: Record) -> str:
+        count = row["reviews_per_day"]
+        return f"{'Next' if row['position'] else 'First'} {whole(count) if count >= 1 else number(count, 1)}"
+
+    columns = [
+        Column("Reviews a day", reviews, "text"),
         figure("Down to a score of", "cutoff", cutoff_text),
-        figure("Precision", "precision", percent),
-        figure("Recall", "recall", percent),
-        figure("Return on each", "return_per_review", partial(money, costs=costs)),
-        Column("Worth doing", lambda row: worth[row["worthwhile"]]),
+        *_HIT_RATES,
+        figure("Return on each", "return_per_review", cash),
+        Column("Worth doing", lambda row: _ANSWERS[row["worthwhile"]]),
     ]
     return table("What more reviews would bring", bands.with_row_index("position"), columns)
 
 
-def _service(service: pl.DataFrame, costs: Costs, days: str) -> Table:
+def _service(service: pl.DataFrame, cash: Format, days: str) -> Markup:
     columns = [
-        Column("Slice", name_of, "text"),
+        SLICE_NAME,
         figure("Rows", "n", whole),
         figure("Target", "critical_ratio", percent),
         figure("Reached", "service_level", percent),
         figure("Adjustment", "adjustment", formats.signed),
-        figure("Saving a day", "saving_per_day", partial(money, costs=costs)),
-        Column("Advice", lambda row: "Adjust" if row["change"] else "Keep"),
+        figure("Saving a day", "saving_per_day", cash),
+        Column(
+            "Advice", lambda row: "Adjust" if row["change"] else "–" if row["adjustment"] is None else "Keep"
+        ),
     ]
     rows = service.sort(ALL_ROWS, "change", "saving", descending=True, nulls_last=True, maintain_order=True)
-    note = f"The share of actuals at or under the forecast, for forecasts made {days}. Largest savings first."
+    note = f"The share of actuals at or under the forecast. {days} Largest savings first."
     return table("Service level", rows, columns, note, MOST_SLICES)
 
 
-def _recalibration(recalibration: Recalibration, costs: Costs) -> list[Block]:
-    advice = Text(prose(recalibration.advice), "Would correcting the scores help?")
-    if (checks := recalibration.checks) is None:
-        return [advice]
+def _corrections(checks: pl.DataFrame, cash: Format, costs: Costs) -> Markup:
+    cutoff = "the current cutoff" if costs.per_row else "the formula’s cutoff"
     columns = [
         Column("Correction", lambda row: NAMES[row["method"]], "text"),
         figure("Brier score", "brier", partial(number, digits=4)),
-        figure("ECE", "ece", formats.Unit(100, " pts")),
-        figure("Cost", "cost", partial(money, costs=costs)),
-        Column(
-            "Clearly better", lambda row: "–" if row["method"] == "none" else "Yes" if row["wins"] else "No"
-        ),
+        figure("ECE", "ece", partial(number, digits=2)),
+        figure(f"Cost at {cutoff}", "cost", cash),
+        Column("Clearly better", lambda row: "–" if row["method"] == "none" else _ANSWERS[row["wins"]]),
     ]
-    return [advice, table("Before and after, on days not used for fitting", checks, columns)]
+    return table("Before and after, on days not used for fitting", checks, columns)

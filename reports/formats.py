@@ -3,19 +3,33 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
+from typing import Any, Literal, NamedTuple
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.text import number
+from calibrant.monitor.incident import slice_name
+from calibrant.monitor.text import number, printable
 from calibrant.reports import scales
-from calibrant.reports.page import Cell, Column, Record
 
 Format = Callable[[float | None], str]
+Record = dict[str, Any]
+Tone = Literal["bad", "warn", "wait", "good"]
+
+LONGEST_NAME = 100
 
 # A segment's value follows "= ", and is left as the user wrote it.
 _ISO_DAY = re.compile(r"(?<=[^=] )\d{4}-\d\d-\d\d(?![\w/-])")
-SETTING = re.compile(r"`([\w. -]+)`")
+SETTING = re.compile(r"(?<!= )`([\w. -]+)`")
+
+
+class Cell(NamedTuple):
+    """`order` sorts the cell where its text would not. `detail` goes under it in smaller type."""
+
+    text: str
+    detail: str = ""
+    order: float | None = None
+    tone: Tone | None = None
 
 
 @dataclass(frozen=True)
@@ -44,18 +58,24 @@ class Terms:
     """How one kind of model's outcomes are named and written."""
 
     outcome: str
-    level: Unit  # a prediction or an outcome
-    gap: Unit  # the difference between the two
+    unit: Unit
     tick: scales.Label
 
+    def level(self, row: Record) -> Format:
+        """For a row's mean prediction and outcome. Three figures would write 1,013.2 and 1,013.4 alike."""
+        if self.unit.suffix:
+            return self.unit
+        return fitted(self.unit, row, "mean_outcome" if "mean_outcome_low" in row else "bias")
+
     def compare(self, row: Record) -> str:
-        both = f"{self.level(row['mean_outcome'])}, predicted {self.level(row['mean_prediction'])}"
+        show = self.level(row)
+        both = f"{show(row['mean_outcome'])}, predicted {show(row['mean_prediction'])}"
         return f"{self.outcome} {both}\n{counted(row['n'], 'row')}"
 
 
 TERMS: dict[Kind, Terms] = {
-    "probability": Terms("Observed", percent, points, scales.percentage),
-    "numeric": Terms("Actual", amount, signed, scales.plain),
+    "probability": Terms("Observed", percent, scales.percentage),
+    "numeric": Terms("Actual", amount, scales.plain),
 }
 
 
@@ -65,13 +85,12 @@ def fitted(show: Format, record: Record, name: str) -> Format:
     if not isinstance(show, Unit) or show.decimals is not None or low is None or high is None:
         return show
     # A bound just short of zero gets more, so that an interval that is clear of zero looks it.
-    width, nearest = (round(size * show.factor, 12) for size in (high - low, min(abs(low), abs(high))))
+    width, nearest = round((high - low) * show.factor, 12), round(min(abs(low), abs(high)) * show.factor, 12)
     step = min(width / 6, nearest if nearest > width / 600 else width)
-    return (
-        replace(show, decimals=max(-math.floor(math.log10(step)), 1 if show.suffix else 0))
-        if step > 0
-        else show
-    )
+    if step <= 0:
+        return show
+    decimals = max(-math.floor(math.log10(step)), 1 if show.suffix else 0)
+    return Unit(show.factor, show.suffix, show.signed, decimals)
 
 
 def estimate(record: Record, name: str, show: Format = amount) -> Cell:
@@ -81,12 +100,13 @@ def estimate(record: Record, name: str, show: Format = amount) -> Cell:
     return Cell(show(record[name]), interval, None if record[name] is None else float(f"{record[name]:.7g}"))
 
 
-def figure(title: str, name: str, show: Format = amount, style: str = "") -> Column:
-    return Column(title, lambda row: estimate(row, name, show), style)
-
-
 def p_value(p: float | None) -> str:
     return "–" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def name_of(segment: str | None, value: str | None) -> str:
+    name = printable(slice_name(segment, value))
+    return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
 
 
 def counted(count: int, thing: str) -> str:
@@ -106,9 +126,9 @@ def day(when: date) -> str:
 
 
 def span(first: date, last: date) -> str:
-    if first == last:
-        return day(first)
-    return f"{day(first).removesuffix(f'{last.year}').strip()} to {day(last)}"
+    return (
+        day(first) if first == last else f"{day(first).removesuffix(str(last.year)).strip()} to {day(last)}"
+    )
 
 
 def prose(sentence: str) -> str:

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 from calibrant.monitor.store import replace_file
 from calibrant.reports import formats
-from calibrant.reports.page import Page, Tone
-from calibrant.reports.render import write_page
+from calibrant.reports.formats import Tone
+from calibrant.reports.page import Page, write_page
 
 VERDICT = "verdict.json"
 FAILURE = "failure.txt"

@@ -1,17 +1,17 @@
 """Calibration and errors over time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import polars as pl
+from markupsafe import Markup
 
-from calibrant.monitor.incident import slice_name
 from calibrant.monitor.summary import ALL_ROWS
 from calibrant.reports import formats, scales
-from calibrant.reports.charts import Chart, Mark, Region
-from calibrant.reports.formats import TERMS
-from calibrant.reports.page import Block, Group, Record, Section, Text
+from calibrant.reports.charts import Mark
+from calibrant.reports.formats import TERMS, Record
+from calibrant.reports.page import Section, pair
 from calibrant.reports.periods import FEW_PERIODS, Periods, Timeline
-from calibrant.reports.review import REFERENCE, Review, shares
+from calibrant.reports.review import REFERENCE, Key, Review, shares
 
 INTERVAL, NORMAL = "95% interval", "Normal range"
 
@@ -32,18 +32,24 @@ _SMALL: dict[str, dict[str, tuple[str, str, formats.Unit]]] = {
 }
 
 
-def section(review: Review) -> Section:
+def section(review: Review, slices: Mapping[Key, Timeline]) -> Section:
+    """A fault in one slice barely shows in all rows, so that slice is drawn too: first, if it is the gravest."""
     lead = "Each outcome is counted on the day of its prediction."
     if review.has_normal_rate:
         lead += " While nothing changes, the observed rate stays in the normal range 99 times in 100."
-    blocks: list[Block] = [Text(lead), *_main_charts(review), *_provisional(review)]
-    if len(review.series.rows) > 1:
-        small = [_metric_chart(review, name, *words) for name, words in _SMALL[review.model.kind].items()]
-        blocks.append(Group((*small, *_counted_charts(review))))
-    return Section("Over time", "Did outcomes match the predictions?", blocks)
+    charts = [outcomes_chart(review, review.series)]
+    incidents = review.assessment.open_incidents
+    faults = [(i.segment, i.value) for i in incidents if i.kind in ("drift", "miscalibration")]
+    if key := next((key for key in faults if key in slices), None):
+        charts.insert(key != faults[0], outcomes_chart(review, slices[key], key))
+    small = [_metric_chart(review, name, *words) for name, words in _SMALL[review.model.kind].items()]
+    trends = pair(*small, *_counted_charts(review)) if len(review.series.rows) > 1 else None
+    return Section(
+        "Over time", "Did outcomes match the predictions?", [lead, *charts, _young(review), trends]
+    )
 
 
-def outcomes_chart(review: Review, series: Timeline, regions: list[Region], of: str = "") -> Chart:
+def outcomes_chart(review: Review, series: Timeline, key: Key | None = None) -> Markup:
     model, terms = review.model, TERMS[review.model.kind]
     subject = f"Rate of {model.event_name}" if model.kind == "probability" else "Average amount"
     marks = [
@@ -51,51 +57,40 @@ def outcomes_chart(review: Review, series: Timeline, regions: list[Region], of: 
         series.line("mean_prediction", "Predicted", "expected"),
         series.line("mean_outcome", terms.outcome),
     ]
-    title = f"{subject}{of and f' for {of}'}, by {series.periods.name}"
-    return series.chart(title, "", marks, terms.compare, terms.tick, regions=regions)
+    title = f"{subject} for {formats.name_of(*key or (None, None))}, by {series.periods.name}"
+    return series.chart(
+        title, "", marks, terms.compare, terms.tick, regions=review.regions(series.periods, key)
+    )
 
 
-def _main_charts(review: Review) -> list[Chart]:
-    """A fault in one slice barely shows in all rows, so that slice is drawn too: first, if it is the gravest."""
-    overall = outcomes_chart(review, review.series, review.regions(), "all rows")
-    faults = [i for i in review.assessment.open_incidents if i.kind in ("drift", "miscalibration")]
-    fault = next((fault for fault in faults if fault.segment), None)
-    if fault is None:
-        return [overall]
-    periods, key = review.slice_periods, (fault.segment, fault.value)
-    rows = review.slices.filter(pl.col("segment").eq(key[0]) & pl.col("value").eq_missing(key[1]))
-    series = periods.spread(review.by_period(rows, periods))
-    own = outcomes_chart(review, series, review.regions(key), slice_name(*key))
-    return [own, overall] if fault is faults[0] else [overall, own]
-
-
-def _metric_chart(review: Review, name: str, title: str, note: str, unit: formats.Unit) -> Chart:
+def _metric_chart(review: Review, name: str, title: str, note: str, unit: formats.Unit) -> Markup:
     def tip(row: Record) -> str:
         cell = formats.estimate(row, name, unit)
         return f"{cell.text} ({cell.detail})" if cell.detail else cell.text
 
-    series, scale = review.series, review.periods.scale
+    series = review.series
     if name == "ece":
         marks = [series.line("ece_noise", "A perfect model, by chance alone", "guide")]
     else:
-        level = review.eras.get(REFERENCE, {}).get(name)
-        guide = Mark("line", "guide", (scale.low, scale.high), (level, level), label="Reference level")
+        level = review.figures.get(REFERENCE, {}).get(name)
+        guide = Mark("line", "guide", (0, len(series.x)), (level, level), label="Reference level")
         marks = [series.band(name, INTERVAL), guide]
     marks.append(series.line(name, f"Each {review.periods.name}"))
     include = [0] if name in ("bias", "ece") else []
     return series.chart(title, note, marks, tip, lambda at: scales.plain(at * unit.factor), include)
 
 
-def _counted_charts(review: Review) -> Iterator[Chart]:
+def _counted_charts(review: Review) -> Iterator[Markup]:
     """What the alarm itself watches, where the main chart shows something else."""
     drift, periods = review.assessment.drift, review.periods
     if review.has_normal_rate or drift.daily.is_empty():
         return
+    rows = shares(drift.daily.filter(ALL_ROWS), periods).to_dicts()
     for measure, things in drift.measures:
-        series = periods.spread(shares(drift.daily.filter(ALL_ROWS, measure=measure), periods))
+        series = Timeline(periods, (row for row in rows if row["measure"] == measure))
         marks = [series.band("normal", NORMAL), series.line("share")]
         title, note = f"{formats.capital(things)}, as a share of rows", "The drift alarm watches this."
-        yield series.chart(title, note, marks, _count_tip, scales.percentage, regions=review.regions())
+        yield series.chart(title, note, marks, _count_tip, scales.percentage, regions=review.regions(periods))
 
 
 def _count_tip(row: Record) -> str:
@@ -103,18 +98,24 @@ def _count_tip(row: Record) -> str:
     return f"{observed} in {n} rows\nNormal: {low} to {high}"
 
 
-def _provisional(review: Review) -> list[Block]:
-    drift = review.assessment.drift
-    young, reading = drift.young.filter(ALL_ROWS).sort("day"), formats.prose(drift.early or "")
+def _young(review: Review) -> str:
+    """The slice that an early warning names, or else all rows."""
+    drift, incidents = review.assessment.drift, review.assessment.open_incidents
+    warning = next((incident for incident in incidents if incident.kind == "early_warning"), None)
+    segment, value, reading = (
+        (warning.segment, warning.value, warning.message) if warning else (None, None, drift.early)
+    )
+    young = drift.young.filter(pl.col("segment").eq_missing(segment), pl.col("value").eq_missing(value))
     if young.is_empty():
-        return [Text(reading)] if reading else []
-    periods = Periods.over(young["day"], FEW_PERIODS)
-    series = periods.spread(shares(young, periods))
+        return formats.prose(reading or "")
+    periods = Periods.over(young["day"].sort(), FEW_PERIODS)
+    series = Timeline(periods, shares(young, periods).to_dicts())
     marks = [
         series.band("normal", NORMAL),
         series.line("due", "Due by now", "expected"),
         series.line("share", "Seen so far", "provisional"),
     ]
-    title = f"Days that are not yet mature: rate of {review.model.event_name} so far, by {periods.name}"
-    note = f"{reading} Later days have had less time, so both lines fall away."
-    return [series.chart(title, note, marks, _count_tip, scales.percentage, [0])]
+    subject = f"{review.model.event_name} so far for {formats.name_of(segment, value)}"
+    title = f"Days that are not yet mature: rate of {subject}, by {periods.name}"
+    note = f"{formats.prose(reading or '')} Later days have had less time, so both lines fall away."
+    return series.chart(title, note, marks, _count_tip, scales.percentage, [0])

@@ -1,33 +1,30 @@
-"""What a page says, as frozen values. Every figure in them is already text, and every text is escaped."""
+"""Pages, and the blocks of HTML they are made of. The templates escape every text that is not a block."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
+from calibrant.monitor.store import replace_file
 from calibrant.monitor.text import to_csv
-from calibrant.reports.charts import Chart, Placed
+from calibrant.reports.formats import Cell, Format, Record, Terms, Tone, amount, estimate, name_of
 
-Tone = Literal["bad", "warn", "wait", "good"]
-Record = dict[str, Any]
-
+TEMPLATES = Path(__file__).parent / "templates"
 MOST_ROWS = 200
 
-
-@dataclass(frozen=True)
-class Cell:
-    """`order` sorts the cell where its text would not. `detail` goes under it in smaller type."""
-
-    text: str
-    detail: str = ""
-    order: float | None = None
-    tone: Tone | None = None
+# Sums differ in their last digits from run to run, and the page must not.
+_FOR_CSV = pl.col(pl.Float64).round_sig_figs(7)
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """`style` is "text" for sentences, "words" for a few that do not wrap, or "minor" if a phone does without."""
 
     title: str
@@ -35,123 +32,91 @@ class Column:
     style: str = ""
 
 
-@dataclass(frozen=True)
-class Download:
-    name: str
-    address: str
+SLICE_NAME = Column("Slice", lambda row: name_of(row["segment"], row["value"]), "text")
 
 
-@dataclass(frozen=True)
-class Row:
-    """A slice's row also has a strip of the heat map, and opens to `more`."""
-
-    cells: tuple[tuple[str, Cell], ...]  # the column's style, the cell
-    heat: tuple[Placed, ...] = ()
-    more: tuple["Block", ...] = ()
-
-
-@dataclass(frozen=True)
-class Table:
-    macro: ClassVar[str] = "table"
-    title: str
-    columns: tuple[Column, ...]
-    rows: tuple[Row, ...]
-    note: str = ""
-    csv: Download | None = None
-
-
-@dataclass(frozen=True)
-class Slices(Table):
-    """A table that sorts and filters. With a `heat_title`, the heat map is its second column."""
-
-    macro: ClassVar[str] = "slices"
-    heat_title: str = ""
-    ticks: tuple[Placed, ...] = ()
-
-
-@dataclass(frozen=True)
-class Text:
-    macro: ClassVar[str] = "text"
-    text: str
-    title: str = ""
-
-
-@dataclass(frozen=True)
-class Definitions:
-    macro: ClassVar[str] = "terms"
-    title: str
-    terms: tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
-class Group:
-    """Blocks side by side; or, with a title, folded under it until opened or printed."""
-
-    macro: ClassVar[str] = "group"
-    blocks: tuple["Block", ...]
-    title: str = ""
-
-
-Block = Chart | Table | Text | Definitions | Group
-
-
-@dataclass(frozen=True)
-class Section:
-    """`name` is for the contents line. `title` asks the question that the section answers."""
+class Section(NamedTuple):
+    """`name` is for the contents line, and `title` asks the question. A plain text becomes a paragraph."""
 
     name: str
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[str | None]
 
 
-@dataclass(frozen=True)
-class Figure:
-    """A headline figure. `trend` holds the paths of a chart."""
-
-    name: str
-    value: str
-    lines: tuple[str, ...]
-    trend: tuple[tuple[str, str], ...] = ()
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Page:
     name: str
     dateline: str
     description: str
-    tone: Tone
-    status: str
+    tone: Tone = "wait"
+    status: str = ""
     headline: str
-    answers: tuple[tuple[str, tuple[str, ...]], ...]  # a question, and the sentences that answer it
-    figures_title: str
-    figures: tuple[Figure, ...]
-    sections: tuple[Section, ...]
+    answers: Sequence[tuple[str, Sequence[str]]]  # a question, and the paragraphs that answer it
+    figures: str
+    sections: Sequence[Section]
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("style.css", "script.js"))
+    # The browser is told to run this script and no other, and to fetch nothing.
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()
+    environment.globals |= {"style": Markup(style), "script": Markup(script), "script_hash": script_hash}
+    return environment
+
+
+def write_page(path: Path, template: str, **values: object) -> Path:
+    replace_file(path, _environment().get_template(template).render(values).encode())
+    return path
+
+
+def block(macro: str, *values: object, **named: object) -> Markup:
+    """Call a macro of blocks.html.j2."""
+    return Markup(getattr(_environment().get_template("blocks.html.j2").module, macro)(*values, **named))
+
+
+def pair(*blocks: Markup) -> Markup:
+    return block("pair", blocks)
+
+
+def figure(title: str, name: str, show: Format = amount, style: str = "") -> Column:
+    return Column(title, lambda row: estimate(row, name, show), style)
+
+
+def means(terms: Terms, style: str = "") -> list[Column]:
+    return [
+        Column("Predicted", lambda row: estimate(row, "mean_prediction", terms.level(row)), style),
+        Column(terms.outcome, lambda row: estimate(row, "mean_outcome", terms.level(row)), style),
+    ]
 
 
 def table(
-    title: str, records: pl.DataFrame, columns: Sequence[Column], note: str = "", most: int = MOST_ROWS
-) -> Table:
+    title: str,
+    records: pl.DataFrame,
+    columns: Sequence[Column],
+    note: str = "",
+    most: int = MOST_ROWS,
+    macro: str = "table",
+    **more: object,
+) -> Markup:
     """A column with no figure at all is left out. The CSV holds every row and column of the records."""
     if len(records) > most:
         note += f" The first {most} of {len(records):,} are shown, and the CSV has them all."
-    listed = records.head(most).to_dicts()
-    shown = [(column, [_cell(column.show(record)) for record in listed]) for column in columns]
-    shown = [(column, cells) for column, cells in shown if set(cells) != {Cell("–")}]
-    rows = (Row(tuple((column.style, cells[at]) for column, cells in shown)) for at in range(len(listed)))
-    return Table(title, tuple(column for column, _ in shown), tuple(rows), note, _download(title, records))
-
-
-def _cell(shown: str | Cell) -> Cell:
-    return Cell(shown) if isinstance(shown, str) else shown
-
-
-def _download(title: str, records: pl.DataFrame) -> Download:
-    # Sums differ in their last digits from run to run, and the page must not.
-    text = to_csv(
-        records.select(pl.exclude("estimates", "^.*_reason$")).with_columns(
-            pl.col(pl.Float64).round_sig_figs(7)
-        )
-    )
-    name = "-".join("".join(char if char.isalnum() else " " for char in title.lower()).split())
+    listed, shown = records.head(most).to_dicts(), {}
+    for column in columns:
+        cells = [Cell(cell) if isinstance(cell, str) else cell for cell in map(column.show, listed)]
+        if set(cells) != {Cell("–")}:
+            shown[column] = [(column.style, *cell) for cell in cells]
+    records = records.drop(name for name in records.columns if re.search("_reason$|^estimates$", name))
     # Without the byte order mark, Excel misreads accented letters.
-    return Download(f"{name}.csv", "data:text/csv;base64," + b64encode(text.encode("utf-8-sig")).decode())
+    csv = b64encode(to_csv(records.with_columns(_FOR_CSV)).encode("utf-8-sig")).decode()
+    caption = block("caption", title, note, "-".join(re.findall(r"\w+", title.lower())), csv)
+    return block(macro, title, caption, shown, list(zip(*shown.values(), strict=True)), **more)

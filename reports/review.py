@@ -1,67 +1,73 @@
-"""The tables that several parts of a nightly report share, each asked of the monitor once."""
+"""The days and tables that several parts of a nightly report share, each asked of the monitor once."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
 import polars as pl
 
 from calibrant.monitor.assessment import Assessment
-from calibrant.monitor.config import Model
-from calibrant.monitor.decisions.window import choose_window
 from calibrant.monitor.drift import normal_range
-from calibrant.monitor.history import History
-from calibrant.monitor.metrics import GROUP, MetricSettings, band_edges, metrics
-from calibrant.monitor.metrics.pool import band_of
+from calibrant.monitor.metrics import GROUP, band_edges, metrics, model_metrics, reliability
 from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary, pooled_moments
+from calibrant.monitor.summary.edges import LOGIT_STEP
 from calibrant.reports.charts import Region
-from calibrant.reports.page import Record
-from calibrant.reports.periods import Periods, Timeline
+from calibrant.reports.formats import Record
+from calibrant.reports.periods import Periods, Timeline, count_up_to
 
 MOST_HEAT_CELLS = 27
-RECENT, REFERENCE = "recent", "reference"
+LATEST_DAYS = 28
+RECENT, REFERENCE = 0, 1
 
 MEANS = ("mean_prediction", "mean_outcome", "bias", "z")
 _OVER_TIME = {
-    "probability": (*MEANS, "events", "observed_over_expected", "rmse", "brier", "ece", "ece_noise", "auc"),
+    "probability": (*MEANS, "observed_over_expected", "rmse", "brier", "ece", "ece_noise", "auc"),
     "numeric": (*MEANS, "mae", "rmse"),
 }
 
+Key = tuple[str | None, str | None]  # a segment and its value
+Span = tuple[date, date]
 
-@dataclass(frozen=True)
-class Review:
-    """Only for a model that has mature days. `overall` is its history for all rows, held in memory."""
 
-    assessment: Assessment
-    overall: History
+class Eras:
+    """The `recent` ones of some days, and the `reference` period, once there are days both in it and after it."""
 
-    @property
-    def model(self) -> Model:
-        return self.assessment.history.model
-
-    @cached_property
-    def reference(self) -> tuple[date, date] | None:
-        return comparable(self.assessment.drift.reference, self.overall.mature_days)
-
-    @cached_property
-    def recent(self) -> tuple[date, date]:
-        """The days that a decision would rest on, less any that belong to the reference."""
-        days, window = (
-            self.overall.mature_days,
-            choose_window(self.overall, self.assessment.drift.began, None, None),
+    def __init__(self, days: pl.Series, first: date, reference: Span | None) -> None:
+        is_past = reference and days[-1] > reference[1] >= days[days.search_sorted(reference[0])]
+        self.reference = reference if is_past else None
+        after = days.search_sorted(self.reference[1], "right") if self.reference else 0
+        self.recent: Span = days[max(days.search_sorted(first), after)], days[-1]
+        self.spans = [self.recent, self.reference] if self.reference else [self.recent]
+        self.of_day = pl.coalesce(
+            pl.when(pl.col("day").is_between(*span)).then(era) for era, span in enumerate(self.spans)
         )
-        days = days.filter(days >= window.first) if window else days
-        days = days.filter(days > self.reference[1]) if self.reference else days
-        return days[0], days[-1]
 
-    @property
-    def era(self) -> pl.Expr:
-        """RECENT or REFERENCE, and null for any other day."""
-        recent = pl.when(pl.col("day") >= self.recent[0]).then(pl.lit(RECENT))
-        if self.reference is None:
-            return recent
-        return recent.when(pl.col("day").is_between(*self.reference)).then(pl.lit(REFERENCE))
+
+class Review:
+    """What rests on outcomes is only for a model that has mature days."""
+
+    def __init__(self, assessment: Assessment) -> None:
+        history, window = assessment.history, assessment.decision.window
+        self.assessment, self.history, self.model = assessment, history, history.model
+        self.calendar = Periods.over(history.days["day"])
+        spans, cuts = [history.reference] if history.reference else [], [*self.calendar.edges]
+        self.scored = None
+        if len(
+            days := history.days.filter(pl.col("status").is_in(["mature", "young"]), pl.col("rows") > 0)[
+                "day"
+            ]
+        ):
+            self.scored = Eras(days, days.tail(LATEST_DAYS)[0], assessment.drift.reference)
+            spans += self.scored.spans
+        if len(days := history.mature_days):
+            self.eras = Eras(days, window.first if window else days[0], assessment.drift.reference)
+            self.periods, self.slice_periods = Periods.over(days), Periods.over(days, MOST_HEAT_CELLS)
+            spans, cuts = spans + self.eras.spans, [*cuts, *self.periods.edges]
+        changes = history.days.filter(pl.col("status") != pl.col("status").shift())["day"]
+        all_rows = _pooled(history.summary.filter(ALL_ROWS), [*cuts, *map(date.toordinal, changes)], spans)
+        self.overall = replace(history, summary=all_rows, outline=None)
 
     @cached_property
     def all_rows(self) -> Summary:
@@ -69,55 +75,46 @@ class Review:
 
     @cached_property
     def slices(self) -> Summary:
-        """The store is read once, into cells that span no edge of a band, a period or an era."""
-        history = self.assessment.history
-        days = history.mature_days.to_frame()
-        # Only the two eras are drawn by band; the other days need just their totals.
-        eras = [history.mature(*era).bins for era in (self.reference, self.recent) if era]
-        between = history.in_outline.mature().filter(self.era.is_null())
-        mature = replace(between, bins=pl.concat([between.bins, *eras], how="diagonal")).filter(~ALL_ROWS)
-        first = pl.col("day").min().over(self.slice_periods.of_day, self.era)
-        day = pl.col("day").replace_strict(days["day"], days.select(first).to_series(), default=None)
-        lower = pl.lit(pl.Series([-math.inf, *self.edges])).gather(band_of(self.edges))
-        keys = ["day", *SLICE, "bin", "outcome" if mature.kind == "probability" else "known"]
-        sums = {name: pl.sum(name) for name in mature.bins.collect_schema() if name not in keys}
-        sums |= pooled_moments() if mature.kind == "numeric" else {}
-        bins = mature.bins.with_columns(day=day, bin=lower).group_by(keys).agg(**sums)
-        return replace(mature, bins=bins.collect().lazy())
+        outline = self.history.in_outline.mature().filter(~ALL_ROWS)
+        return _pooled(outline, self.slice_periods.edges, self.eras.spans)
 
     @cached_property
     def edges(self) -> tuple[float, ...]:
-        return self.model.bands or band_edges(self.all_rows.filter(self.era == RECENT))
+        return self.model.bands or band_edges(self.overall.mature(*self.eras.recent))
 
     @cached_property
-    def eras(self) -> dict[str, Record]:
-        """Every metric, for the recent days and for the reference."""
-        reference = self.all_rows.filter(self.era == REFERENCE) if self.reference else None
-        table = metrics(self.all_rows, self.era, settings=MetricSettings.of(self.model), reference=reference)
-        return {record["period"]: record for record in table.iter_rows(named=True)}
-
-    @cached_property
-    def periods(self) -> Periods:
-        return Periods.over(self.assessment.history.mature_days)
-
-    @cached_property
-    def slice_periods(self) -> Periods:
-        return Periods.over(self.assessment.history.mature_days, MOST_HEAT_CELLS)
+    def figures(self) -> dict[int, Record]:
+        """Every metric of all rows, by era."""
+        return {row["period"]: row for row in model_metrics(self.overall, self.eras.of_day).to_dicts()}
 
     @cached_property
     def series(self) -> Timeline:
         """The figures of all rows, for every period."""
-        return self.periods.spread(self.by_period(self.all_rows, self.periods, _OVER_TIME[self.model.kind]))
+        return self.timelines(self.all_rows, self.periods, _OVER_TIME[self.model.kind])[None, None]
 
-    def by_period(self, summary: Summary, periods: Periods, only: tuple[str, ...] = MEANS) -> pl.DataFrame:
-        """Metrics, with the normal range of the drift check's main measure where there is one."""
+    def timelines(
+        self, summary: Summary, periods: Periods, only: tuple[str, ...] = MEANS, keep: pl.Expr = ALL_ROWS
+    ) -> dict[Key, Timeline]:
+        """Each slice's metrics, with the normal range of the drift check's main measure where there is one."""
         drift, predicted = self.assessment.drift, pl.col("mean_prediction")
-        table = metrics(summary, periods.of_day, only=only).with_columns(
+        ranges = shares(drift.daily.filter(keep, measure=drift.measures[0][0]), periods)
+        table = metrics(summary.filter(keep), periods.of_day, only=only).with_columns(
             mean_outcome_low=predicted - pl.col("bias_high"), mean_outcome_high=predicted - pl.col("bias_low")
         )
-        daily = drift.daily.filter(measure=drift.measures[0][0]).join(table, SLICE, "semi", nulls_equal=True)
-        ranges = shares(daily, periods).select(*GROUP, "normal_low", "normal_high", normal_z="z")
-        return table.join(ranges, GROUP, "left", nulls_equal=True)
+        ranges = ranges.select(*GROUP, "normal_low", "normal_high", normal_z="z")
+        found = table.join(ranges, GROUP, "left", nulls_equal=True).drop(pl.selectors.ends_with("_reason"))
+        return {key: Timeline(periods, rows) for key, rows in by_slice(found).items()}
+
+    def slice_bands(self, keep: pl.Expr) -> pl.DataFrame:
+        """On half as many bands. The store's outline serves, unless it would merge most of them."""
+        edges = self.edges[1::2] or self.edges
+        if self.model.kind == "probability":
+            steps = {round(math.log(edge / (1 - edge)) / LOGIT_STEP) for edge in edges if 0 < edge < 1}
+            if len(steps) >= 3:
+                coarse = [1 / (1 + math.exp(-step * LOGIT_STEP)) for step in sorted(steps)]
+                return reliability(self.slices.filter(keep), coarse, self.eras.of_day)
+        days = pl.any_horizontal(pl.col("day").is_between(*span) for span in self.eras.spans)
+        return reliability(self.history.mature().filter(days & keep), edges, self.eras.of_day)
 
     @property
     def has_normal_rate(self) -> bool:
@@ -125,23 +122,29 @@ class Review:
         is_plain = self.model.kind == "probability" and not self.model.predictions.weight
         return is_plain and not self.assessment.drift.daily.is_empty()
 
-    def regions(self, of_slice: tuple[object, ...] | None = None) -> list[Region]:
-        """The reference period and the drifts: any at all, or those that bear on a segment and value."""
-        reference, last = self.assessment.drift.reference, self.periods.last
-        drifts = [found for found in self.assessment.incidents if found.kind == "drift"]
-        if of_slice:
-            drifts = [i for i in drifts if i.segment is None or (i.segment, i.value) == of_slice]
-        name = "Drift in a slice" if not of_slice and all(found.segment for found in drifts) else "Drift"
+    def regions(self, periods: Periods, key: Key | None = None) -> list[Region]:
+        """The reference period and the drifts: any at all, or those that bear on a slice."""
+        reference = self.assessment.drift.reference
         spans = [("reference", "Reference period", *reference)] if reference else []
-        spans += [("incident", name, found.started or found.opened, found.closed or last) for found in drifts]
-        return [
-            Region(style, text, first.toordinal(), end.toordinal() + 1) for style, text, first, end in spans
-        ]
+        for drift in self.assessment.incidents:
+            if drift.kind == "drift" and (key in (None, (drift.segment, drift.value)) or not drift.segment):
+                style = ("part", "Drift in a slice") if drift.segment and not key else ("incident", "Drift")
+                spans.append((*style, drift.started or drift.opened, drift.closed or date.max))
+        return [periods.region(*span) for span in spans]
 
 
-def comparable(reference: tuple[date, date] | None, days: pl.Series) -> tuple[date, date] | None:
-    """The reference period, once there are days both in it and after it."""
-    return reference if reference and days.is_between(*reference).any() and days[-1] > reference[1] else None
+def _pooled(summary: Summary, cuts: Sequence[int], spans: Sequence[Span]) -> Summary:
+    """Read the store once, adding up each run of days that no cut and no span's end divides."""
+    ends = {end for first, last in spans for end in (first.toordinal(), last.toordinal() + 1)}
+    keys = [*SLICE, "bin", "outcome" if summary.kind == "probability" else "known"]
+    sums = {name: pl.sum(name) for name in summary.bins.collect_schema() if name not in keys}
+    sums |= {"day": pl.min("day")} | (pooled_moments() if summary.kind == "numeric" else {})
+    bins = summary.bins.group_by(keys, run=count_up_to(sorted({*cuts, *ends}))).agg(**sums).drop("run")
+    return replace(summary, bins=bins.collect().lazy())
+
+
+def by_slice(table: pl.DataFrame) -> dict[Key, list[Record]]:
+    return table.rows_by_key(SLICE, named=True, include_key=True)
 
 
 def shares(daily: pl.DataFrame, periods: Periods) -> pl.DataFrame:

@@ -1,12 +1,14 @@
-"""Scales place values between 0 and 1 along an axis, and choose the ticks that label it."""
+"""Scales place values along an axis, and choose the ticks that label it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from functools import lru_cache
+from typing import Any
 
 Label = Callable[[float], str]
 
+SIDE = 1000
 MOST_TICKS = 8
 
 
@@ -17,18 +19,15 @@ class Scale:
     ticks: tuple[tuple[float, str], ...]
     logarithmic: bool = False
 
-    def place(self, value: float) -> float:
-        return self.steps([value], 0, 1000)[0] / 1000
-
-    def steps(self, values: Sequence[float], start: int, end: int) -> list[int]:
-        """Whole positions from `start` to `end`. Values beyond the axis, such as a logarithm's 0, rest on it."""
+    def steps(self, values: Iterable[float | None], start: int = 0, end: int = SIDE) -> list[Any]:
+        """Whole positions from `start` to `end`, or None. Values beyond the axis rest on its ends."""
         low, high = self.low, self.high
-        values = [low if value < low else high if value > high else value for value in values]
+        inside = [at if at is None else low if at < low else high if at > high else at for at in values]
         if self.logarithmic:
-            values, low, high = [math.log(value) for value in values], math.log(low), math.log(high)
+            inside, low, high = [at and math.log(at) for at in inside], math.log(low), math.log(high)
         stretch = (end - start) / (high - low)
         # The nudge keeps a value that lies half-way from flipping with the last digits of its sums.
-        return [round(start + (value - low) * stretch + 1e-5) for value in values]
+        return [at if at is None else round(start + (at - low) * stretch + 1e-5) for at in inside]
 
 
 def plain(value: float) -> str:
@@ -43,17 +42,19 @@ def percentage(value: float) -> str:
     return plain(value * 100) + "%"
 
 
-def linear(
-    values: Sequence[float], label: Label = plain, most: int = 6, include: Sequence[float] = ()
-) -> Scale:
-    """Covers the values, and any to `include`, in about `most` round steps or fewer, and ends on a tick."""
-    low, high = min([*values, *include], default=0.0), max([*values, *include], default=0.0)
+def linear(values: Sequence[float], label: Label = plain, most: int = 6) -> Scale:
+    """Covers the values in about `most` round steps or fewer, and ends on a tick."""
+    low, high = min(values, default=0.0), max(values, default=0.0)
     if high - low <= 1e-12 * max(abs(low), abs(high), 1e-3):
         low, high = (min(low, 0.0), max(high, 0.0)) if abs(low) > 1e-12 else (0.0, 1.0)
     power = math.floor(math.log10((high - low) / most))
     unit = next(unit for unit in (1, 2, 5, 10) if unit * 10.0**power * most >= (high - low) * (1 - 1e-9))
     step = unit * 10.0**power
-    steps = range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)
+    return _even(range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1), unit, power, label)
+
+
+@lru_cache  # most slices' charts have the same few axes
+def _even(steps: range, unit: int, power: int, label: Label) -> Scale:
     # Parsing gives 0.3 where multiplying gives 0.30000000000000004.
     ticks = [float(f"{count * unit}e{power}") for count in steps]
     return Scale(ticks[0], ticks[-1], tuple((tick, label(tick)) for tick in ticks))
@@ -84,29 +85,3 @@ def suits_logarithm(values: Sequence[float]) -> bool:
     """Whether a linear axis would crowd half of the values into its first fifth."""
     positive = sorted(value for value in values if value > 0)
     return bool(positive) and positive[(len(positive) - 1) // 2] < positive[-1] / 5
-
-
-def calendar(first: date, last: date) -> Scale:
-    """Days are placed by their ordinal and are one unit wide. Ticks fall on days, months or years."""
-    low, high = first.toordinal(), last.toordinal() + 1
-    return Scale(low, high, tuple(_day_ticks(low, high) if high - low < 92 else _month_ticks(first, last)))
-
-
-def _day_ticks(low: int, high: int) -> list[tuple[float, str]]:
-    step = next(step for step in (1, 2, 7, 14) if high - low <= step * MOST_TICKS)
-    days = [date.fromordinal(day) for day in range(low, high) if (day - 1) % step == 0]  # 1 is a Monday
-    return [(day.toordinal() + 0.5, f"{day.day} {day:%b}") for day in days]
-
-
-def _month_ticks(first: date, last: date) -> list[tuple[float, str]]:
-    months = range(first.year * 12 + first.month - (first.day == 1), last.year * 12 + last.month)
-    steps = (1, 2, 3, 6, *(12 * unit * 10**power for power in range(4) for unit in (1, 2, 5)))
-    step = next(step for step in steps if len(months) <= step * MOST_TICKS)
-    days = [date(month // 12, month % 12 + 1, 1) for month in months if month % step == 0]
-    return [(day.toordinal(), _month_label(day, step, day == days[0])) for day in days]
-
-
-def _month_label(day: date, step: int, is_first: bool) -> str:
-    if step >= 12:
-        return str(day.year)
-    return f"{day:%b} {day.year}" if is_first or day.month == 1 else f"{day:%b}"

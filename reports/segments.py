@@ -2,116 +2,135 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 
 from calibrant.monitor.config import Kind
 from calibrant.monitor.drift.result import RANGE_Z
-from calibrant.monitor.incident import slice_name
-from calibrant.monitor.metrics import GROUP, metrics, reliability
+from calibrant.monitor.metrics import metrics
 from calibrant.monitor.summary import ALL_ROWS, SLICE
-from calibrant.monitor.text import printable
 from calibrant.reports import bands, formats
-from calibrant.reports.charts import Placed, over, x_ticks
-from calibrant.reports.formats import TERMS, figure
+from calibrant.reports.charts import axis, strips
+from calibrant.reports.formats import TERMS, Cell, Record, Tone
 from calibrant.reports.over_time import outcomes_chart
-from calibrant.reports.page import (
-    Cell,
-    Column,
-    Group,
-    Record,
-    Row,
-    Section,
-    Slices,
-    Text,
-    Tone,
-    table,
-)
-from calibrant.reports.periods import Periods, Timeline
-from calibrant.reports.review import MEANS, RECENT, Review
+from calibrant.reports.page import SLICE_NAME, Column, Section, block, figure, means, pair, table
+from calibrant.reports.periods import Timeline
+from calibrant.reports.review import MEANS, RECENT, Key, Review, by_slice
 
 TITLE = "Where is the model off?"
-
-# These bound the page, however many slices there are.
-MOST_DRAWN = 50
-LONGEST_NAME = 100
-
+MOST_DRAWN = 50  # this bounds the page, however many slices there are
 FAR_Z = 4  # the heat map's stronger colour
 
 _MEASURED = {"probability": (*MEANS, "events", "observed_over_expected"), "numeric": (*MEANS, "rmse")}
 # A status's verdict in the table, its tone, and its words in the summing up.
 _STATUSES: dict[str, tuple[str, Tone | None, str]] = {
     "drifting": ("Drifted", "bad", "drifted"),
-    "miscalibrated": ("Always off", "bad", "started off wrong"),
-    "steady": ("No alarm", None, "showed no clear change"),
-    "too little data": ("Too little data", "wait", "had too little data to judge"),
-    "learning": ("Too early", "wait", "must wait for a reference period"),
+    "miscalibrated": ("Always off", "bad", "been off from the start"),
+    "early warning": ("Early warning", "warn", "an early warning"),
+    "steady": ("No alarm", None, "raised no alarm"),
+    "too little data": ("Too little data", "wait", "too little data to judge"),
+    "learning": ("Too early", "wait", "no reference period yet"),
+    "gone": ("No recent rows", "wait", "no recent rows"),
 }
+_FAULTS = ("drifting", "miscalibrated")
+_NAMED_BY = {"early_warning": "early warning", "miscalibration": "miscalibrated"}
 
 
-def section(review: Review) -> Section:
-    slices, kind = _ranked(review), review.model.kind
-    periods = review.slice_periods
-    columns = [Column("Change it could see", _detectable, "minor"), Column("Verdict", _verdict, "words")]
-    days = formats.span(*review.recent)
-    note = f"Worst first by strength of evidence, with figures for {days}. Select a slice for its charts."
-    listed = slice_table(slices, kind, columns, note)
-    drawn = _drawn(review, slices.head(MOST_DRAWN), periods, listed.rows)
-    listed = replace(
-        listed,
-        rows=(*drawn, *listed.rows[len(drawn) :]),
-        heat_title=f"Outcomes, by {periods.name}",
-        ticks=x_ticks(periods.scale),
-    )
-    counts = [
-        f"{'all' if 1 < count == len(slices) else f'{count:,}'} {_STATUSES[status][2]}"
-        for status, count in Counter(slices["status"]).items()
-    ]
-    lead = f"Of {formats.counted(len(slices), 'slice')}, {formats.listed(counts)}."
-    if any(found.kind == "drift" and not found.segment for found in review.assessment.open_incidents):
-        lead += " A drift that all rows share is not counted against each slice."
-    if len(slices) > MOST_DRAWN:
-        lead += f" The worst {MOST_DRAWN} have charts."
-    return Section("Segments", TITLE, [Text(lead), listed])
+class Slices:
+    def __init__(self, review: Review) -> None:
+        self.review, self.ranked = review, _ranked(review)
+        worst = pl.struct(SLICE).is_in(self.ranked[:MOST_DRAWN, SLICE].to_struct().implode())
+        self.is_drawn = worst if len(self.ranked) > MOST_DRAWN else ~ALL_ROWS
+        self.timelines = review.timelines(review.slices, review.slice_periods, keep=self.is_drawn)
 
+    def section(self) -> Section:
+        review, in_bands = self.review, by_slice(self.review.slice_bands(self.is_drawn))
+        drawn = [
+            self._drawn((segment, value), status, in_bands.get((segment, value), ()))
+            for segment, value, status in self.ranked[:MOST_DRAWN, [*SLICE, "status"]].iter_rows()
+        ]
+        columns = [
+            figure("Change it could see", "detectable", _times, "minor"),
+            Column("Verdict", _verdict, "words"),
+        ]
+        days, periods = formats.span(*review.eras.recent), review.slice_periods
+        note = f"Worst first by strength of evidence, with figures for {days}. Select a slice for its charts."
+        heat = {
+            "drawn": drawn,
+            "heat_title": f"Outcomes, by {periods.name}",
+            "axis": axis("x", periods.scale),
+        }
+        return Section(
+            "Segments",
+            TITLE,
+            [self._lead(), slice_table(self.ranked, review.model.kind, columns, note, **heat)],
+        )
 
-def slice_table(slices: pl.DataFrame, kind: Kind, more: Sequence[Column], note: str) -> Slices:
-    terms, ratio = TERMS[kind], figure("Observed ÷ predicted", "observed_over_expected", formats.ratio)
-    columns = (
-        Column("Slice", name_of, "text"),
-        figure("Rows", "n", formats.whole, "minor"),
-        figure("Predicted", "mean_prediction", terms.level, "minor"),
-        figure(terms.outcome, "mean_outcome", terms.level, "minor"),
-        ratio if kind == "probability" else figure("Bias", "bias", terms.gap),
-        *more,
-    )
-    records = slices.drop("period").with_row_index("rank", 1)
-    return Slices(**vars(table("Slices", records, columns, note)))
+    def _lead(self) -> str:
+        total, counts = len(self.ranked), Counter(self.ranked["status"])
+        told = [
+            f"{'all' if 1 < count == total else f'{count:,}'} {'has' if count == 1 else 'have'} {_STATUSES[status][2]}"
+            for status, count in counts.items()
+        ]
+        lead = f"Of {formats.counted(total, 'slice')}, {formats.listed(told)}."
+        if any(
+            found.kind == "drift" and not found.segment for found in self.review.assessment.open_incidents
+        ):
+            lead += " A drift that all rows share is not counted against each slice."
+        elif counts["drifting"] and len(self.review.model.segments) > 1:
+            lead += (
+                " A slice that shares rows with a drifted one can look off, and yet have no fault of its own."
+            )
+        return lead + f" The worst {MOST_DRAWN} have charts." * (total > MOST_DRAWN)
 
-
-def name_of(row: Record) -> str:
-    name = printable(slice_name(row["segment"], row["value"]))
-    return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
-
-
-def off_by(quantile: float | None) -> pl.Expr:
-    """In standard errors. A forecast of a quantile is meant to be off, so its bias is no evidence."""
-    return pl.when(quantile is None).then(pl.col("z").round(6))
+    def _drawn(self, key: Key, status: str, in_bands: Sequence[Record]) -> tuple[str, str]:
+        """A slice's strip of the heat map, and its charts."""
+        if (series := self.timelines.get(key)) is None:
+            return "", ""
+        model, charts = self.review.model, [outcomes_chart(self.review, series, key)]
+        if any(row["period"] == RECENT for row in in_bands):
+            charts.append(bands.diagram(bands.by_era(in_bands), model.kind, brief=True))
+        # A slice with no sound baseline is held against its predictions, unless they are meant to be off.
+        has_baseline = status in ("steady", "drifting", "early warning")
+        return _heat(series, "normal_z" if has_baseline or model.quantile else "z", model.kind), pair(*charts)
 
 
 def _ranked(review: Review) -> pl.DataFrame:
     """In the drift check's order. Until it has one, by how clearly the predictions are off."""
-    assessment = review.assessment
-    figures = metrics(review.slices.filter(review.era == RECENT), only=_MEASURED[review.model.kind])
-    judged = assessment.drift.slices.filter(~ALL_ROWS).select(*SLICE, "status", "evidence", "detectable")
-    slices = judged.with_row_index("rank").join(figures, SLICE, "full", nulls_equal=True, coalesce=True)
-    # A gross fault is an incident even before the drift check can judge the slices.
-    off = {(i.segment, i.value) for i in assessment.open_incidents if i.kind == "miscalibration"}
-    unjudged = ["miscalibrated" if key in off else "learning" for key in slices.select(SLICE).iter_rows()]
-    slices = slices.with_columns(pl.col("status").fill_null(pl.Series(unjudged, dtype=pl.String)))
-    order = "rank", pl.col("status") != "miscalibrated", -off_by(review.model.quantile).abs(), *SLICE
-    return slices.sort(order, nulls_last=True).drop("rank")
+    figures = metrics(review.slices.filter(review.eras.of_day == RECENT), only=_MEASURED[review.model.kind])
+    judged = review.assessment.drift.slices.filter(~ALL_ROWS).with_row_index("rank")
+    slices = judged.join(figures, SLICE, "full", nulls_equal=True, coalesce=True)
+    # The drift check's statuses know nothing of young days, nor of a gross fault before it can judge.
+    named = {(i.segment, i.value): _NAMED_BY.get(i.kind) for i in review.assessment.open_incidents[::-1]}
+    statuses = [
+        found if found in _FAULTS else named.get((segment, value)) or ((found or "learning") if n else "gone")
+        for segment, value, found, n in slices[*SLICE, "status", "n"].iter_rows()
+    ]
+    leading = [pl.col("status") != name for name in (*_FAULTS, "early warning")]
+    slices = slices.with_columns(status=pl.Series(statuses, dtype=pl.String))
+    return slices.sort(*leading, "rank", -off_by(review.model.quantile), *SLICE, nulls_last=True).drop("rank")
+
+
+def slice_table(slices: pl.DataFrame, kind: Kind, more: Sequence[Column], note: str, **heat: Any) -> Markup:
+    ratio = figure("Observed ÷ predicted", "observed_over_expected", formats.ratio)
+    gap = ratio if kind == "probability" else figure("Bias", "bias", formats.signed)
+    columns = (
+        SLICE_NAME,
+        figure("Rows", "n", formats.whole, "minor"),
+        *means(TERMS[kind], "minor"),
+        gap,
+        *more,
+    )
+    return table(
+        "Slices", slices.drop("period").with_row_index("rank", 1), columns, note, macro="slices", **heat
+    )
+
+
+def off_by(quantile: float | None) -> pl.Expr:
+    """In standard errors. A forecast of a quantile is meant to be off, so its bias is no evidence."""
+    return pl.when(quantile is None).then(pl.col("z").round(6).abs())
 
 
 def _verdict(row: Record) -> Cell:
@@ -119,46 +138,17 @@ def _verdict(row: Record) -> Cell:
     return Cell(text, order=-row["rank"], tone=tone)
 
 
-def _detectable(row: Record) -> Cell:
-    return formats.estimate(row, "detectable", lambda size: "–" if size is None else f"×{size:.2f}")
+def _times(size: float | None) -> str:
+    return "–" if size is None else f"×{size:.2f}"
 
 
-def _drawn(review: Review, slices: pl.DataFrame, periods: Periods, rows: Sequence[Row]) -> list[Row]:
-    keys = slices.select(*SLICE, "status")
-    summary = review.slices.map(lambda table: table.join(keys.lazy(), SLICE, "semi", nulls_equal=True))
-    # A slice that has no sound baseline is held against its predictions.
-    has_baseline = pl.col("status").is_in(["steady", "drifting"])
-    heat = (
-        pl.when(has_baseline)
-        .then("normal_z")
-        .otherwise(pl.coalesce(off_by(review.model.quantile), "normal_z"))
-    )
-    series = keys.join(periods.calendar, how="cross").join(
-        review.by_period(summary, periods), GROUP, "left", nulls_equal=True
-    )
-    in_time = series.with_columns(heat=heat).sort("period").partition_by(SLICE, as_dict=True)
-    in_bands = reliability(summary, review.edges[1::2] or review.edges, review.era).partition_by(
-        SLICE, as_dict=True
-    )
-    drawn = []
-    for key, row in zip(keys.select(SLICE).iter_rows(), rows, strict=False):
-        charts = [outcomes_chart(review, Timeline(periods, in_time[key]), review.regions(key))]
-        if key in in_bands and RECENT in in_bands[key]["period"]:
-            charts.append(bands.diagram(bands.by_era(in_bands[key]), review.model.kind, brief=True))
-        drawn.append(
-            replace(row, more=(Group(tuple(charts)),), heat=_heat(in_time[key], periods, review.model.kind))
-        )
-    return drawn
-
-
-def _heat(rows: pl.DataFrame, periods: Periods, kind: Kind) -> tuple[Placed, ...]:
-    def style(z: float | None) -> str:
-        if z is None or abs(z) <= RANGE_Z:
-            return "unknown" if z is None else "even"
-        return f"{'up' if z > 0 else 'down'}-{1 + (abs(z) > FAR_Z)}"
-
-    place, tip = periods.scale.place, TERMS[kind].compare
-    known = (row for row in rows.iter_rows(named=True) if row["n"])
-    return tuple(
-        over(place(r["start"]), place(r["end"]), f"{r['label']}\n{tip(r)}", style(r["heat"])) for r in known
-    )
+def _heat(series: Timeline, score: str, kind: Kind) -> Markup:
+    edges, cells, signs = series.periods.scale.steps(range(len(series.x) + 1)), [], []
+    for (at, row), (_, tip) in zip(series.rows.items(), series.tips(TERMS[kind].compare), strict=True):
+        z, start, end = row[score], edges[at], edges[at + 1]
+        style = "unknown" if z is None else "even"
+        if z is not None and abs(z) > RANGE_Z:
+            style = f"{'up' if z > 0 else 'down'}-{1 + (abs(z) > FAR_Z)}"
+            signs.append(((start + end) / 20, "+" if z > 0 else "−"))
+        cells.append((style, start, end, tip))
+    return block("heat", f"Outcomes, by {series.periods.name}", strips(cells), signs)

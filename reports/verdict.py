@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import timedelta
 
-import polars as pl
+from markupsafe import Markup
 
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Kind
-from calibrant.monitor.incident import Incident, slice_name
 from calibrant.reports import formats, scales
-from calibrant.reports.charts import Mark, chart
-from calibrant.reports.formats import SETTING, Format, counted, day, prose
-from calibrant.reports.page import Figure, Record, Tone
-from calibrant.reports.review import RECENT, REFERENCE, Review
+from calibrant.reports.charts import Mark, extent, path
+from calibrant.reports.formats import SETTING, TERMS, Format, Record, Tone, counted, day, prose
+from calibrant.reports.page import block
+from calibrant.reports.review import RECENT, REFERENCE, Key, Review
 
 MOST_TOLD = 3
 
@@ -44,23 +42,44 @@ HEADLINE: dict[Kind, dict[str, tuple[str, Format, str]]] = {
 def status(assessment: Assessment) -> tuple[Tone, str, str]:
     """The tone, its word and the headline."""
     if assessment.verdict.status == "waiting":
+        if assessment.data.resting:
+            return "wait", "Not judged yet", "The model is out of season"
         return "wait", "Not judged yet", "There is not enough data to say whether the model has drifted"
     if assessment.verdict.status == "healthy":
+        if _past_drift(assessment):
+            return "good", "No alarm", "An earlier drift is over, and there is no sign of another"
         return "good", "No alarm", "There is no sign that the model has drifted"
-    kind = assessment.open_incidents[0].kind
-    alike = [incident for incident in assessment.open_incidents if incident.kind == kind]
-    since = day(min(incident.started or incident.opened for incident in alike))
-    tone, word, headline = _OPEN[kind]
-    for_slice = f" {_where(alike)}" if alike[0].segment else ""
-    return tone, word, headline.format(where=_where(alike), since=since, for_slice=for_slice)
+    gravest = assessment.open_incidents[0]
+    since = day(min(i.started or i.opened for i in assessment.open_incidents if i.kind == gravest.kind))
+    (tone, word, headline), where = _OPEN[gravest.kind], _where(_slices(assessment, gravest.kind))
+    return (
+        tone,
+        word,
+        headline.format(where=where, since=since, for_slice=f" {where}" * bool(gravest.segment)),
+    )
 
 
-def _where(incidents: list[Incident]) -> str:
-    slices = list(dict.fromkeys((incident.segment, incident.value) for incident in incidents))
+def _slices(assessment: Assessment, *kinds: str) -> list[Key]:
+    """One miscalibration incident stands for every slice that is off in the same way."""
+    named = [(i.segment, i.value) for i in assessment.open_incidents if i.kind in kinds]
+    if named and "miscalibration" in kinds:
+        named += assessment.drift.slices.filter(status="miscalibrated")["segment", "value"].rows()
+    return list(dict.fromkeys(named))
+
+
+def _where(slices: list[Key]) -> str:
     if (None, None) in slices:
         return "across all rows"
-    names = [slice_name(*key) for key in slices]
+    names = [formats.name_of(*key) for key in slices]
     return f"for {' and '.join(names)}" if len(names) <= 2 else f"in {len(names):,} slices"
+
+
+def _past_drift(assessment: Assessment) -> bool:
+    """Whether a drift that has closed still shows in the days that the figures and the advice rest on."""
+    window = assessment.decision.window
+    return any(
+        i.kind == "drift" and i.closed and window and i.closed > window.first for i in assessment.incidents
+    )
 
 
 def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
@@ -90,24 +109,26 @@ def _for_everyone(text: str) -> list[str]:
 
 def _trust(assessment: Assessment) -> Iterator[str]:
     kinds = {incident.kind for incident in assessment.open_incidents}
-    faults = [i for i in assessment.open_incidents if i.kind in ("drift", "miscalibration")]
+    faults = _slices(assessment, "drift", "miscalibration")
     waiting = assessment.data.resting or assessment.drift.waiting
     if "data" in kinds:
         yield "Not until the data is mended: the figures below may be incomplete or out of date."
         if faults:
             yield f"The predictions are also off {_where(faults)}."
-    elif any(fault.segment is None for fault in faults):
+    elif (None, None) in faults:
         yield "Not as it stands: the fault shows across all rows."
     elif faults:
         yield f"Not {_where(faults)}."
-        if not waiting:
+        if not waiting and len(faults) < len(assessment.drift.slices) - 1:
             yield "No other slice has raised an alarm of its own."
     elif not waiting:
         yes = "Up to the last mature day, yes" if "early_warning" in kinds else "Yes, as far as can be seen"
         yield f"{yes}: outcomes are in line with the reference period."
-    blind = assessment.drift.slices.filter(pl.col("status").is_in(["too little data", "learning"]))
-    if waiting or len(blind):
-        yield waiting or f"There is too little data to judge {counted(len(blind), 'slice')}."
+    if _past_drift(assessment):
+        yield "The figures and the advice still include days from a drift that is over."
+    blind = sum(status in ("too little data", "learning") for status in assessment.drift.slices["status"])
+    if waiting or blind:
+        yield waiting or f"There is too little data to judge {counted(blind, 'slice')}."
 
 
 def _chores(assessment: Assessment) -> Iterator[str]:
@@ -136,24 +157,40 @@ def _recency(assessment: Assessment) -> Iterator[str]:
         yield assessment.drift.early
 
 
-def figures(review: Review) -> Iterator[Figure]:
+def figures(review: Review) -> Markup:
+    kind, now, weight = review.model.kind, review.figures[RECENT], review.model.predictions.weight
+    title = f"All rows: {counted(now['n'], 'prediction')} with an outcome, made {formats.span(*review.eras.recent)}"
+    title += f", weighted by {weight}. Alarms count each row once." if weight else "."
     # Periods with no data are closed up: in so small a chart, gaps would leave nothing to see.
-    rows, eras = review.series.rows.drop_nulls("n"), review.eras
-    for name in HEADLINE[review.model.kind]:
-        x, low, high = range(len(rows)), rows[f"{name}_low"], rows[f"{name}_high"]
-        marks = [Mark("band", "normal", x, low, high), Mark("line", "observed", x, rows[name])]
-        trend = chart("", marks, scales.tight(x), scales.tight).paths if rows[name].count() > 3 else ()
-        shown = figure(review.model.kind, name, eras[RECENT], ("Reference period", eras.get(REFERENCE)))
-        yield replace(shown, trend=trend)
+    rows = list(review.series.rows.values()) if len(review.series.rows) > 3 else []
+    if rows:
+        title += f" The lines show each {review.periods.name} since {day(review.history.mature_days[0])}."
+    beside = "Reference period", review.figures.get(REFERENCE)
+    return block(
+        "figures", title, [(*figure(kind, name, now, beside), _trend(rows, name)) for name in HEADLINE[kind]]
+    )
 
 
-def figure(kind: Kind, name: str, now: Record, beside: tuple[str, Record | None]) -> Figure:
+def _trend(rows: list[Record], name: str) -> str:
+    x, (y, low, high) = range(len(rows)), ([row[name + end] for row in rows] for end in ("", "_low", "_high"))
+    marks = [Mark("band", "normal", x, low, high), Mark("line", "observed", x, y)]
+    if not (values := extent(marks)):
+        return ""
+    axes = scales.tight([-0.5, len(x) - 0.5]), scales.tight(values)
+    return block("paths", [(f"{mark.shape} {mark.style}", "", path(mark, *axes)) for mark in marks])
+
+
+def figure(
+    kind: Kind, name: str, now: Record, beside: tuple[str, Record | None]
+) -> tuple[str, str, list[str]]:
+    """A headline figure's name, its value, and the lines under it."""
     title, unit, guide = HEADLINE[kind][name]
     cell, show = formats.estimate(now, name, unit), formats.fitted(unit, now, name)
     reason = now[f"{name}_reason"] or now["interval_reason"] or "there is no interval"
     lines = [f"95% interval: {cell.detail}" if cell.detail else formats.capital(reason)]
     if beside[1]:
         lines.append(f"{beside[0]}: {show(beside[1][name])}")
-    baseline = {"brier": now.get("unc"), "rmse": now["baseline_rmse"]}.get(name)
-    lines.append(guide if baseline is None else f"Always guessing the average: {show(baseline)}")
-    return Figure(title, cell.text, tuple(lines))
+    if name in ("brier", "rmse") and (baseline := now["baseline_rmse"]) is not None:
+        guess = TERMS[kind].level(now)(now["baseline"])
+        guide = f"Always predicting {guess} would score {show(baseline**2 if name == 'brier' else baseline)}"
+    return title, cell.text, [*lines, guide]

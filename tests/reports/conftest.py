@@ -92,7 +92,46 @@ def _billions():
     )
 
 
+def _young_rows():
+    """Events take up to 40 days to come, and rose for brokers on the newest 30."""
+    rows = simulated(170, 400, drift_from=140, channel=["broker", "branch", "online", "phone"])
+    rows = rows.with_columns(age=np.random.default_rng(5).integers(0, 40, len(rows)))
+    has_come = pl.col("day") + pl.duration(days="age") <= pl.max("day")
+    return rows.with_columns(outcome=pl.col("outcome") * has_come)
+
+
+def _young():
+    settings = {"horizon_days": 40, "outcomes": {"time": "dated", "missing": "negative"}}
+    return history_of(_young_rows(), as_of=FIRST + timedelta(169), segments=["channel"], **settings)
+
+
+def _seasonal():
+    rows = simulated(4 * 365, 60, area=["north", "south"]).filter(pl.col("day").dt.month().is_in([7, 8]))
+    return history_of(rows, segments=["area"])
+
+
+def _recovered():
+    """A drift from 1 to 20 May."""
+    rows = simulated(170, 400)
+    spell = pl.col("day").is_between(date(2026, 5, 1), date(2026, 5, 20))
+    return history_of(rows.with_columns(prediction=pl.col("prediction") / (1 + spell)))
+
+
+def _barometers():
+    """Four of twelve stations have always read low, and the others high."""
+    rows = simulated(130, 360, kind="numeric", station=named("No.", 12))
+    low = pl.col("station").is_in(named("No.", 4))
+    rows = rows.with_columns(prediction=pl.col("prediction") - 6 * low + 2)
+    return history_of(
+        rows.with_columns(pl.col("prediction", "outcome") / 20 + 1009), "numeric", segments=["station"]
+    )
+
+
 HISTORIES = {
+    "young": _young,
+    "seasonal": _seasonal,
+    "recovered": _recovered,
+    "barometers": _barometers,
     "awkward": _awkward,
     "billions": _billions,
     "constant": lambda: history_of(simulated(100, 50).with_columns(prediction=0.0, outcome=0), costs=COSTS),
@@ -150,6 +189,11 @@ def read():
 @pytest.fixture(scope="session")
 def simulate():
     return simulated
+
+
+@pytest.fixture(scope="session")
+def young_rows():
+    return _young_rows()
 
 
 @pytest.fixture(scope="session")

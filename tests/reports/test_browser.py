@@ -63,7 +63,19 @@ def slice_names(page):
 
 @pytest.mark.parametrize(
     "name",
-    ["drifting", "hostile", "numeric", "rare", "three days", "one row", "billions", "index", "evaluation"],
+    [
+        "drifting",
+        "hostile",
+        "numeric",
+        "rare",
+        "three days",
+        "one row",
+        "billions",
+        "seasonal",
+        "young",
+        "index",
+        "evaluation",
+    ],
 )
 def test_nothing_scrolls_sideways_or_overlaps_on_a_phone_a_tablet_or_a_desk(name, pages, opened):
     with opened(pages(name)) as page:
@@ -117,7 +129,7 @@ def test_with_scripts_off_a_slice_still_opens_and_no_dead_control_shows(report, 
 
 def test_hovering_shows_values_and_a_table_downloads_as_csv(report, opened):
     with opened(report("three days")) as page:
-        page.locator(".tips rect").first.hover()
+        page.locator(".tip").first.hover()
         assert page.locator("#tip").inner_text().splitlines()[::2] == ["1\xa0Jan\xa02026", "300 rows"]
         with page.expect_download() as download:
             page.locator("a[download='slices.csv']").click()

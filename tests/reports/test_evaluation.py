@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 import pytest
 
@@ -46,8 +48,10 @@ def test_the_command_reports_the_worked_example(calibrant, tmp_path, read):
 
 
 def test_a_quantile_forecast_is_judged_on_coverage_and_not_on_its_bias(tmp_path, read):
-    rows = pl.DataFrame({"plan": 80.0, "sold": range(1, 101)})
-    found = evaluate(rows, "plan", "sold", kind="numeric", quantile=0.8)
+    rows = pl.DataFrame({"plan": 80.0, "sold": range(1, 101), "shop": ["a"] * 50 + ["b"] * 50})
+    found = evaluate(rows, "plan", "sold", kind="numeric", quantile=0.8, segments="shop")
     words = read(write_evaluation(found, tmp_path / "page.html")).text
     assert "plan covers 80.0% of the outcomes" in words
     assert "too high" not in words
+    assert "Worst first" not in words
+    assert re.search(r"shop = b 50 .* 0\.60", words)

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 from histories import history_of
@@ -45,7 +46,7 @@ def test_the_first_screen_says_what_changed_where_since_when_what_it_costs_and_w
 def test_headline_figures_agree_with_scikit_learn_on_the_days_they_name(report, read, simulate):
     rows, words = simulate(120, 500), first_screen(read(report("healthy")))
     reference, recent = rows.head(90 * 500), rows.tail(30 * 500)
-    assert "All rows: 15,000 predictions made 1 Apr to 30 Apr 2026" in words
+    assert "All rows: 15,000 predictions with an outcome, made 1 Apr to 30 Apr 2026" in words
     for title, metric in (("Brier score", brier_score_loss), ("AUC", roc_auc_score)):
         shown = re.search(rf"\({title}\) ([\d.]+) .*? Reference period: ([\d.]+)", words).groups()
         for text, part in zip(shown, (recent, reference), strict=True):
@@ -112,6 +113,111 @@ def test_the_heat_map_marks_the_planted_drift_with_a_sign_as_well_as_a_colour(re
     assert cells[-4:] == ["up-2"] * 4
     assert cells[:-5].count("even") >= len(cells) - 6
     assert strip.count(">+</text>") == sum(cell.startswith("up") for cell in cells)
+
+
+def test_a_slice_that_shares_rows_with_a_drifted_one_is_explained(simulate, tmp_path, read):
+    rows = simulate(150, 400, drift_from=120, channel=["broker", "branch", "web"], area=["north", "south"])
+    words = read(write_report(assess(history_of(rows, segments=["channel", "area"])), tmp_path)).text
+    assert "Of 5 slices, 1 has drifted and 4 have raised no alarm. A slice that shares rows" in words
+
+
+def test_the_verdict_counts_every_slice_that_one_incident_stands_for(report, read, assessed):
+    assert len(assessed("barometers").open_incidents) < 12
+    words = first_screen(read(report("barometers")))
+    assert "off from the start in 12 slices Can it be trusted? Not in 12 slices. What was found" in words
+
+
+def test_amounts_keep_the_digits_that_tell_prediction_from_outcome(report, read):
+    words = read(report("barometers")).text
+    shown = re.search(
+        r"station = No\. 0 .*? 1,\d{3} (1,01[\d.]+) (1,01[\d.]+) ", words.split("Where is the")[1]
+    )
+    predicted, actual = (float(text.replace(",", "")) for text in shown.groups())
+    assert actual - predicted == pytest.approx(4 / 20, abs=0.03)
+    assert not re.search(r"predicted 1,013 ", words)
+
+
+def test_a_drift_that_is_over_is_not_denied(report, read):
+    words = first_screen(read(report("recovered")))
+    assert "No alarm An earlier drift is over" in words
+
+
+def test_a_model_out_of_season_is_not_said_to_lack_data(assessed, tmp_path, read):
+    history = replace(assessed("seasonal").history, as_of=date(2030, 1, 15))
+    assert "Not judged yet The model is out of season" in read(write_report(assess(history), tmp_path)).text
+
+
+def test_a_slice_that_has_gone_is_not_called_too_early(report, read):
+    assert csv_of(read(report("awkward")), "slices.csv").filter(value="gone")["status"].item() == "gone"
+
+
+def test_the_baseline_names_its_guess_and_is_that_of_the_metrics_command(simulate, tmp_path, read):
+    level = 50 * (pl.col("day") >= date(2026, 4, 1))
+    rows = simulate(120, 100, kind="numeric").with_columns(pl.col("prediction", "outcome") + level)
+    words = read(write_report(assess(history_of(rows, "numeric")), tmp_path)).text
+    guess, score = map(float, re.search(r"Always predicting ([\d.]+) would score ([\d.]+)", words).groups())
+    assert guess == pytest.approx(rows["outcome"].head(9000).mean(), abs=0.06)
+    assert score == pytest.approx(((rows["outcome"].tail(3000) - guess) ** 2).mean() ** 0.5, abs=0.15)
+
+
+def test_the_first_screen_says_that_figures_are_weighted(report, read):
+    assert "weighted by exposure" in first_screen(read(report("weighted")))
+
+
+def test_without_costs_no_cutoff_is_made_up(report, read):
+    assert "One half" not in read(report("healthy")).text
+
+
+def test_young_days_are_drawn_apart_for_the_slice_that_is_warned_of(report, read, young_rows):
+    words = read(report("young")).text
+    chart = words.split("so far for channel = broker, by week")[1].split("Bias, in percentage")[0]
+    weeks = re.findall(r"(\d+) in ([\d,]+) rows Normal: \d+ to (\d+)", chart)
+    seen, rows, highest = (
+        np.array([int(text.replace(",", "")) for text in part]) for part in zip(*weeks, strict=True)
+    )
+    young = young_rows.tail(40 * 400).filter(channel="broker")
+    assert (seen.sum(), rows.sum()) == (young["outcome"].sum(), len(young))
+    assert (seen > highest).tolist()[:3] == [False, True, True]
+    assert "The figures cover predictions made up to 10 May 2026" in words
+    assert csv_of(read(report("young")), "slices.csv").row(0, named=True)["status"] == "early warning"
+
+
+def test_a_run_shows_the_figures_that_the_commands_print(calibrant, simulate, tmp_path, read):
+    """From a real store, with young days, weights and missing outcomes, and a reference that ends mid-week."""
+    rows = simulate(160, 400, drift_from=120, channel=["broker", "branch", "web"])
+    row = pl.int_range(pl.len())
+    rows.with_columns(outcome=pl.when(row % 11 > 0).then("outcome"), size=1 + row % 3).write_parquet(
+        tmp_path / "rows.parquet"
+    )
+    (config := tmp_path / "calibrant.toml").write_text(
+        """[models.m]
+        kind = "probability"
+        horizon_days = 10
+        segments = ["channel"]
+        predictions = { path = "rows.parquet", time = "day", value = "prediction", weight = "size" }
+        outcomes = { value = "outcome" }
+        costs = { false_positive = 100, false_negative = 900, current_cutoff = 0.3 }"""
+    )
+    calibrant("run", "--config", config, "--as-of", "2026-06-09")
+    page, asked = (
+        read(tmp_path / "calibrant-output/reports/m/2026-06-09.html"),
+        ("--config", config, "--format", "json"),
+    )
+    incidents = calibrant("incidents", *asked).json
+    assert sorted(csv_of(page, "incidents-open-ones-first.csv")["id"]) == sorted(i["id"] for i in incidents)
+    began = next(incident["started"] for incident in incidents if incident["kind"] == "drift")
+    overall, *slices = calibrant("metrics", "--from", began, *asked).json
+    shown = dict(csv_of(page, "every-metric.csv")[:, [0, 2]].rows())
+    assert shown == pytest.approx({name: overall[name] for name in shown}, rel=1e-6)
+    for printed in slices:
+        shown = csv_of(page, "slices.csv").filter(value=printed["value"]).row(0, named=True)
+        for name in ("n", "events", "mean_prediction", "mean_outcome", "observed_over_expected"):
+            assert shown[name] == pytest.approx(printed[name], rel=1e-6)
+    points = csv_of(page, "what-each-cutoff-would-have-done.csv").filter(label="recommended")
+    printed = calibrant("cutoff", "--at", points["cutoff"].item(), *asked).json[0]
+    assert (printed["recommended"], printed["at"][0]["cost"]) == pytest.approx(
+        points["cutoff", "cost"].row(0), rel=1e-6
+    )
 
 
 def test_two_thousand_slices_are_cut_short_on_the_page_and_whole_in_the_csv(report, read):

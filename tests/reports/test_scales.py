@@ -1,5 +1,4 @@
 import random
-from datetime import date, timedelta
 
 import pytest
 
@@ -44,30 +43,9 @@ def test_any_range_is_covered_by_a_few_distinct_ticks():
 def test_a_logarithmic_axis_spaces_powers_of_ten_evenly_and_rests_zero_on_its_edge():
     scale = scales.logarithmic([0, 0.0001, 0.1], scales.percentage)
     assert labels(scale) == ["0.01%", "0.1%", "1%", "10%"]
-    assert [scale.place(value) for value in (0, 0.001, 0.01, 1)] == [0, 0.333, 0.667, 1]
+    assert scale.steps([0, 0.001, None, 0.01, 1]) == [0, 333, None, 667, 1000]
 
 
 def test_rare_events_get_a_logarithmic_axis_and_even_odds_a_linear_one():
     assert scales.suits_logarithm([0.0003, 0.0008, 0.001, 0.004, 0.03])
     assert not scales.suits_logarithm([0.1, 0.3, 0.5, 0.7, 0.9])
-
-
-@pytest.mark.parametrize(
-    ("first", "last", "expected"),
-    [
-        (date(2026, 3, 1), date(2026, 3, 1), ["1 Mar"]),
-        (date(2026, 3, 1), date(2026, 3, 30), ["2 Mar", "9 Mar", "16 Mar", "23 Mar", "30 Mar"]),
-        (date(2025, 10, 15), date(2026, 2, 20), ["Nov 2025", "Dec", "Jan 2026", "Feb"]),
-        (date(1920, 9, 26), date(2021, 2, 7), ["1940", "1960", "1980", "2000", "2020"]),
-    ],
-)
-def test_calendar_ticks_fall_on_mondays_months_or_years(first, last, expected):
-    assert labels(scales.calendar(first, last)) == expected
-
-
-def test_every_span_of_days_has_a_few_ticks_inside_it():
-    first = date(2024, 2, 29)
-    for days in [*range(800), 5_000, 40_000, 2_000_000]:
-        scale = scales.calendar(first, first + timedelta(days))
-        assert 1 <= len(scale.ticks) <= scales.MOST_TICKS
-        assert all(scale.low <= at <= scale.high for at, _ in scale.ticks)
