@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,7 +14,7 @@ from calibrant.cli.output import stdout
 from calibrant.monitor.config import Kind, Source
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.locations import is_remote
-from calibrant.monitor.onboarding.draft import Choices, Setting, config_text, toml
+from calibrant.monitor.onboarding.draft import OPEN, Draft, toml
 from calibrant.monitor.onboarding.proposal import propose
 from calibrant.monitor.onboarding.sample import with_table
 from calibrant.monitor.text import printable
@@ -72,45 +71,35 @@ def init(
     if os.path.lexists(config):
         raise UsageError(f"{config} exists, and is never overwritten. Name a new file with --config.")
     outcomes = outcomes or (predictions if outcome_table else None)
-    scored = with_table(_source(predictions, table, encoding), "--table")
-    known = with_table(_source(outcomes, outcome_table, encoding), "--outcome-table")
-    given = Choices(
-        time=time,
-        prediction=prediction,
-        outcome=outcome,
-        outcome_time=outcome_time,
-        id=id or (),
-        outcome_id=outcome_id or (),
-        segments=segment or (),
-        kind=kind,
-        horizon_days=horizon_days,
-        positive=positive or (),
-        missing=missing,
-        date_format=date_format,
-        decimal_separator=decimal_separator,
+    scored = _source(predictions, table, encoding)
+    known = _source(outcomes, outcome_table, encoding) if outcomes else None
+    notation = {"date_format": date_format, "decimal_separator": decimal_separator}
+    ours = _place(scored, config) | {"time": time, "value": prediction, "id": id or outcome_id} | notation
+    theirs = (_place(known, config) | {"id": outcome_id or id} | notation) if known else {}
+    theirs |= {"value": outcome, "time": outcome_time, "positive": positive, "missing": missing}
+    draft = Draft(
+        {"kind": kind, "horizon_days": horizon_days, "segments": segment}
+        | {f"predictions.{key}": value for key, value in ours.items()}
+        | {f"outcomes.{key}": value for key, value in theirs.items()}
     )
-    settings = [*propose(scored, known if outcomes else None, given)]
-    places = [*_place("predictions", scored, config), *_place("outcomes", known, config)]
-    text = config_text(_model_name(name or table, Path(predictions)), [*places, *settings])
+    propose(draft, scored, known)
     config.parent.mkdir(parents=True, exist_ok=True)
     with config.open("x", encoding="utf-8") as file:
-        file.write(text)
-    _print(config, settings)
+        file.write(draft.text(_model_name(name or (table or "").rpartition(".")[2], Path(predictions))))
+    _print(config, draft)
 
 
-def _source(path: str | None, table: str | None, encoding: str) -> Source:
-    return Source.model_validate({"path": path, "table": table or None, "encoding": encoding})
+def _source(path: str, table: str | None, encoding: str) -> Source:
+    return with_table(Source.model_validate({"path": path, "table": table or None, "encoding": encoding}))
 
 
-def _place(side: str, source: Source, config: Path) -> Iterator[Setting]:
-    if source.path:
-        folder = config.absolute().parent
+def _place(source: Source, config: Path) -> dict[str, object]:
+    place, folder = source.model_dump(exclude_defaults=True), config.absolute().parent
+    if not is_remote(path := place["path"]):
         # ".." leaves a linked folder by its real parent.
-        start = folder if source.path.is_relative_to(folder) else folder.resolve()
-        path = source.path if is_remote(source.path) else Path(os.path.relpath(source.path, start)).as_posix()
-        yield Setting(f"{side}.path", str(path))
-        for key, value in source.model_dump(include={"table", "encoding"}, exclude_defaults=True).items():
-            yield Setting(f"{side}.{key}", value)
+        start = folder if Path(path).is_relative_to(folder) else folder.resolve()
+        place["path"] = Path(os.path.relpath(path, start)).as_posix()
+    return place
 
 
 def _model_name(given: str | None, path: Path) -> str:
@@ -118,14 +107,14 @@ def _model_name(given: str | None, path: Path) -> str:
     return re.sub(r"[^\w-]+", "_", given or stem)[:60].strip("_-") or "model"
 
 
-def _print(config: Path, settings: list[Setting]) -> None:
+def _print(config: Path, draft: Draft) -> None:
     stdout.print(f"Wrote {printable(str(config))}.", soft_wrap=True)
     for title, is_open, style in (("Guessed", False, "bold"), ("To settle", True, "bold yellow")):
-        if listed := [setting for setting in settings if setting.why and setting.is_open == is_open]:
+        if keys := [key for key, why in draft.reasons.items() if why and (draft[key] == OPEN) == is_open]:
             stdout.print(f"\n{title}", style=style)
-        for setting in listed:
-            line = printable(f"  {setting.key} = {toml(setting.value)}")
-            stdout.print(Text.assemble(line, (f": {printable(setting.why)}", "dim")), soft_wrap=True)
-    first = "Settle what is marked TO SETTLE" if any(s.is_open for s in settings) else "Read the guesses"
+        for key in keys:
+            line, why = printable(f"  {key} = {toml(draft[key])}"), printable(draft.reasons[key])
+            stdout.print(Text.assemble(line, (f": {why}", "dim")), soft_wrap=True)
+    first = "Settle what is marked TO SETTLE" if OPEN in draft.values() else "Read the guesses"
     option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
     stdout.print(f"\n{first}, then run `calibrant check{printable(option)}`.", soft_wrap=True)

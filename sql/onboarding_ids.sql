@@ -1,26 +1,19 @@
--- How ids recur on each side of a join, and how many of the outcomes' ids have a prediction.
+-- How many predictions share their id with one on another day, and how many of the outcomes' ids have no prediction.
 {% set key = keys | join(', ') %}
 WITH scored AS (
-    SELECT {{ key }}, count(*) AS days, count(*) FILTER (is_rescored) AS rescored
-    FROM (
-        SELECT {{ key }}, min(prediction) < max(prediction) AS is_rescored
-        FROM ({{ predictions }})
-        WHERE day IS NOT NULL AND ({{ keys | join(' IS NOT NULL AND ') }} IS NOT NULL)
-        GROUP BY {{ key }}, day
-    )
+    SELECT {{ key }}, count(DISTINCT day) AS days
+    FROM ({{ predictions }})
+    WHERE {{ keys | join(' IS NOT NULL AND ') }} IS NOT NULL
     GROUP BY ALL
 ), known AS (
-    SELECT {{ key }}, {{ 'min(outcome_day) < max(outcome_day)' if dated else 'false' }} AS is_revised
+    SELECT DISTINCT {{ key }}, true AS is_known
     FROM ({{ outcomes }})
-    WHERE {{ 'outcome <> 0' if events_only else 'outcome IS NOT NULL' }}
-    {% if dated %}AND outcome_day BETWEEN {{ first | literal }} AND {{ as_of | literal }}{% endif %}
-    GROUP BY {{ key }}
+    WHERE {{ 'outcome <> 0' if model.outcomes.is_events_only else 'outcome IS NOT NULL' }}
+    {% if model.outcomes.time %}AND outcome_day BETWEEN {{ first | literal }} AND {{ as_of | literal }}{% endif %}
 )
 SELECT
     coalesce(sum(days), 0) AS predictions,
     coalesce(sum(days) FILTER (days > 1), 0) AS recurring,
-    coalesce(sum(days) FILTER (days > 1 AND is_revised), 0) AS overwritten,
-    coalesce(sum(rescored), 0) AS rescored,
-    count(is_revised) AS outcomes,
-    count(is_revised) FILTER (days IS NULL) AS unmatched,
+    count(is_known) AS outcomes,
+    count(is_known) FILTER (days IS NULL) AS unmatched,
 FROM scored FULL JOIN known USING ({{ key }})

@@ -12,5 +12,5 @@ FROM (
     WHERE calibrant_id IN (FROM wanted) LIMIT {{ limit }}
 ) AS source
 {% else %}
-FROM (FROM (FROM {{ relation }} LIMIT {{ limit }}) USING SAMPLE reservoir({{ rows }} ROWS) REPEATABLE (1)) AS source
+FROM (FROM (FROM {{ relation }} LIMIT {{ limit }}) USING SAMPLE reservoir({{ [100000, limit // 10] | min }} ROWS) REPEATABLE (1)) AS source
 {% endif %}

@@ -1,9 +1,11 @@
 """What a column's name and values suggest that it holds."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import polars as pl
 
@@ -14,7 +16,7 @@ MOST = 0.9  # of a column's values, so that a few stray ones do not hide what it
 _WORDS = {
     "prediction": "pd p prediction predicted pred forecast fcst yhat hat",
     "chance": "pd prob proba probability propensity likelihood",
-    "score": "score risk estimate expected",
+    "score": "score risk estimate expected model output",
     "truth": "outcome actual actuals observed obs label target y true truth result realised realized",
     "event": "default defaulted bad fraud fraudulent chargeback churn churned event converted claim",
     "amount": "sold sales demand units quantity qty orders revenue loss",
@@ -26,20 +28,17 @@ _WORDS = {
     "time": "date time timestamp datetime day ds ts dt at on week month quarter year season period",
     "id": "id key ref reference no nr number uuid code sku",
     "group": "segment region store station site branch channel product category type grade group cluster "
-    "tier term country zone market sku item",
+    "tier term country zone market sku item dept department mcc portfolio stage lead",
     "weight": "weight",
     "sampling": "sample sampling",
     "state": "status class",
+    "bound": "lower upper low high min max",
     "percent": "pct percent percentage",
 }
 _DAYS = [
-    *("%Y%m%d", "%Y-%m", "%Y%m", "%Y.%m.%d", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%d %b %Y"),
-    *("%d-%b-%Y", "%d-%b-%y"),
-    *(
-        mark.join(f"%{part}" for part in order)
-        for mark in "/-."
-        for order in ("dmY", "mdY", "dmy", "mdy", "ymd")
-    ),
+    *("%Y%m%d", "%Y-%m", "%Y%m", "%Y.%m.%d", "%d%b%Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%d %b %Y"),
+    *("%" + f"{mark}%".join(order) for mark in "/-." for order in ("dmY", "mdY", "dmy", "mdy", "ymd")),
 ]
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S")
 _NOTATIONS = {".": (r"\.", r"[,'’\pZ]"), ",": (",", r"[.'’\pZ]")}  # the decimal mark, and the thousands marks
@@ -58,9 +57,23 @@ class Column:
     name: str
     text: pl.Series
 
+    @cached_property
+    def words(self) -> list[str]:
+        spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name).replace("%", " pct ")
+        return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
     def says(self, *topics: str) -> bool:
-        spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name).replace("%", " pct ").lower()
-        return any(has_word(spaced, topic) for topic in topics)
+        return any(word in _WORDS[topic].split() for topic in topics for word in self.words)
+
+    @property
+    def is_outcome_named(self) -> bool:
+        return self.says("truth", "event", "later")
+
+    @property
+    def is_decision(self) -> bool:
+        """It records what was done with the score, which is no outcome."""
+        values = " ".join(self.labels.drop_nulls().unique()) if self.is_label else ""
+        return self.says("decision", "prediction") or Column(values, self.text).says("decision")
 
     @cached_property
     def filled(self) -> pl.Series:
@@ -78,23 +91,19 @@ class Column:
     def decimal_marks(self) -> list[str]:
         """Those under which the values are numbers. 1,234 allows both."""
         bare = self.filled.head(5_000).str.replace_all(_UNITS, "")
-        fits = {
-            mark: bare.str.contains(
-                rf"^[-+]?(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)({point}\d+)?([eE][-+]?\d+)?$"
-            )
-            for mark, (point, group) in _NOTATIONS.items()
-        }
-        return [
-            mark
-            for mark, fit in fits.items()
-            if mostly(fit) and fit.sum() == max(f.sum() for f in fits.values())
-        ]
+        written = r"^[-+]?(\d*|[1-9]\d{{0,2}}({1}\d{{3}})+)({0}\d+)?([eE][-+]?\d+)?$"
+        fits = {mark: bare.str.contains(written.format(*marks)).sum() for mark, marks in _NOTATIONS.items()}
+        return _best_fitting(fits, bare.len())
 
     @cached_property
     def numbers(self) -> pl.Series:
         _, group = _NOTATIONS[(self.decimal_marks or ["."])[0]]
         plain = self.text.str.replace_all(_UNITS, "").str.replace_all(group, "").str.replace(",", ".")
         return plain.cast(pl.Float64, strict=False).fill_nan(None)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.numbers.sum()) / max(self.numbers.count(), 1)
 
     @cached_property
     def is_number(self) -> bool:
@@ -126,23 +135,19 @@ class Column:
         if not mostly(values.str.contains(r"\d.*\d.*\d.*\d")) or (is_bare and not self.says("time")):
             return []
         formats = [*EPOCH_FORMATS, *map("".join, product(_DAYS, _CLOCKS))]
-        other_month = (
-            "%b" if values.str.contains("[a-zA-Z]{4}").any() else "%B"
-        )  # polars reads both with either
-        likely = (
-            each for each in formats if other_month not in each and _days(values.head(20), each).count()
-        )
-        read = {each: _days(self.filled, each).count() for each in likely}
-        best = max([*read.values(), MOST * self.filled.len()])
-        return [each for each, count in read.items() if count == best]
+        # polars reads both long and short names of months with either code.
+        other_month = "%b" if values.str.contains("[a-zA-Z]{4}").any() else "%B"
+        likely = (each for each in formats if other_month not in each and _days(values[:20], each).count())
+        return _best_fitting({each: _days(self.filled, each).count() for each in likely}, self.filled.len())
 
     @cached_property
     def days(self) -> pl.Series:
         return _days(self.text, self.date_formats[0])
 
 
-def has_word(text: str, topic: str) -> bool:
-    return not set(re.findall("[a-z]+", text)).isdisjoint(_WORDS[topic].split())
+def _best_fitting(fits: Mapping[str, Any], values: int) -> list[str]:
+    best = max(*fits.values(), MOST * values, 1)
+    return [notation for notation, read in fits.items() if read == best]
 
 
 def _days(text: pl.Series, date_format: str) -> pl.Series:

@@ -2,16 +2,19 @@
 
 import json
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from calibrant.monitor.config import Kind
+from calibrant.monitor.onboarding.columns import Column
+from calibrant.monitor.onboarding.sample import Sample
 from calibrant.monitor.text import printable
 
 OPEN = "?"  # no setting accepts it, so `check` and `run` refuse until it is replaced
 
-Value = str | int | list[str]
+_HEAD = """\
+# Proposed by `calibrant init`. Read each guess, then run `calibrant check`.
 
+timezone = "UTC"  # decides which day a zoned timestamp belongs to, and when yesterday ended"""
 _COSTS = {
     "probability": """\
 # Give costs to get advice on the cutoff.
@@ -29,60 +32,44 @@ _COSTS = {
 }
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user said. Everything else is proposed."""
+class Draft(dict[str, Any]):
+    """Settings by dotted key, as in `outcomes.value`. What the user gave has no reason, and no guess replaces it."""
 
-    time: str | None = None
-    prediction: str | None = None
-    outcome: str | None = None
-    outcome_time: str | None = None
-    id: Sequence[str] = ()
-    outcome_id: Sequence[str] = ()
-    segments: Sequence[str] = ()
-    kind: Kind | None = None
-    horizon_days: int | None = None
-    positive: Sequence[str] = ()
-    missing: str | None = None
-    date_format: str | None = None
-    decimal_separator: str | None = None
+    def __init__(self, given: Mapping[str, object]) -> None:
+        super().__init__({key: value for key, value in given.items() if value is not None})
+        self.reasons: dict[str, str] = {}
+
+    def guess(self, key: str, value: object, why: str) -> None:
+        if key not in self:
+            self[key], self.reasons[key] = value, why
+
+    def ask(self, key: str, why: str) -> None:
+        self.guess(key, OPEN, why)
+
+    def column(self, key: str, sample: Sample, found: Sequence[Column], holds: str) -> Column | None:
+        """The column that was given, or else the first of those `found`."""
+        if found:
+            others = " or ".join(repr(column.name) for column in found[1:4])
+            self.guess(key, found[0].name, f"it holds {holds}." + (others and f" It could also be {others}."))
+        self.ask(key, f"name the column that holds {holds}.")
+        return None if self[key] == OPEN else sample[self[key]]
+
+    def text(self, name: str) -> str:
+        name, lines = name if name.isascii() else toml(name), [_HEAD]
+        for table in ("", "predictions", "outcomes"):
+            lines += ["", f"[models.{name}.{table}]" if table else f"[models.{name}]"]
+            lines += [self._line(key) for key in self if key.rpartition(".")[0] == table]
+        lines += ["", _COSTS.get(self["kind"], "").format(name=name)]
+        return "\n".join([*lines, "# [notify]", '# urls = ["${RISK_SLACK_URL}"]', ""])
+
+    def _line(self, key: str) -> str:
+        line = f"{key.rpartition('.')[2]} = {toml(self[key])}"
+        if not self.reasons.get(key):
+            return line
+        why = f"{'TO SETTLE' if self[key] == OPEN else 'Guess'}: {printable(self.reasons[key])}"
+        above = textwrap.fill(why, 104, initial_indent="# ", subsequent_indent="# ")
+        return f"{line}  # {why}" if len(line) + len(why) <= 100 else f"{above}\n{line}"
 
 
-@dataclass(frozen=True)
-class Setting:
-    """`key` is dotted, as in `outcomes.value`. `why` is empty for what the user gave."""
-
-    key: str
-    value: Value
-    why: str = ""
-    is_refused: bool = False  # as the data stands, though the value is right
-
-    @property
-    def is_open(self) -> bool:
-        return self.value == OPEN or self.is_refused
-
-
-def toml(value: Value) -> str:
+def toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-
-
-def config_text(name: str, settings: Sequence[Setting]) -> str:
-    name = name if name.isascii() else toml(name)
-    lines = ["# Proposed by `calibrant init`. Read each guess, then run `calibrant check`.", ""]
-    lines += ['timezone = "UTC"  # decides which day a zoned timestamp belongs to, and when yesterday ended']
-    for table in ("", "predictions", "outcomes"):
-        lines += ["", f"[models.{name}.{table}]" if table else f"[models.{name}]"]
-        lines += [line for each in settings if each.key.rpartition(".")[0] == table for line in _lines(each)]
-    kind = next(setting.value for setting in settings if setting.key == "kind")
-    lines += ["", _COSTS.get(str(kind), "").format(name=name)]
-    return "\n".join([*lines, "# [notify]", '# urls = ["${RISK_SLACK_URL}"]', ""])
-
-
-def _lines(setting: Setting) -> list[str]:
-    line = f"{setting.key.rpartition('.')[2]} = {toml(setting.value)}"
-    if not setting.why:
-        return [line]
-    why = f"{'TO SETTLE' if setting.is_open else 'Guess'}: {printable(setting.why)}"
-    if len(line) + len(why) <= 100:
-        return [f"{line}  # {why}"]
-    return [*textwrap.wrap(why, 104, initial_indent="# ", subsequent_indent="# "), line]

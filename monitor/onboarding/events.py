@@ -1,105 +1,92 @@
 """Propose which rows of a probability model are events. A wrong guess here flips or biases every figure."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import polars as pl
 
-from calibrant.monitor.onboarding import picks
 from calibrant.monitor.onboarding.columns import Column, mostly
-from calibrant.monitor.onboarding.draft import OPEN, Choices, Setting
-from calibrant.monitor.onboarding.pairing import Join, Pick
+from calibrant.monitor.onboarding.draft import OPEN, Draft
+from calibrant.monitor.onboarding.picks import CLEAR, higher_label
 from calibrant.monitor.sources.labels import USUAL_NEGATIVE, USUAL_POSITIVE
+from calibrant.monitor.sources.screening import UNUSABLE_SHARE
 
-MISSING = "outcomes.missing"
-
-
-@dataclass(frozen=True)
-class Events:
-    """`sampled` says of each sampled row whether it is an event, where the settings settle that."""
-
-    settings: tuple[Setting, ...]
-    sampled: pl.Series | None = None
-
-    @property
-    def are_all_that_is_listed(self) -> bool:
-        return any((setting.key, setting.value) == (MISSING, "negative") for setting in self.settings)
+MISSING, POSITIVE = "outcomes.missing", "outcomes.positive"
 
 
-def events_of(join: Join, outcome: Pick, score: Column | None, given: Choices) -> Events:
-    if outcome.column is None:
-        return _unlabelled(join, outcome, score, given)
-    positive = [*_positive(outcome.column, score, given)]
-    named = [
-        label.strip().lower() for each in positive if isinstance(each.value, list) for label in each.value
-    ]
-    sampled = outcome.column.labels.is_in(named or USUAL_POSITIVE)
-    events = Events((outcome.setting, *positive, *_missing(sampled, score, given)), sampled)
-    return Events(events.settings, sampled.fill_null(False)) if events.are_all_that_is_listed else events
-
-
-def _unlabelled(join: Join, outcome: Pick, score: Column | None, given: Choices) -> Events:
-    listed = join.is_matched
-    if listed is None and join.time.column:
-        listed = join.time.column.text.is_not_null()
-    if given.missing == "negative":
-        return Events((Setting(MISSING, "negative"),), listed)
-    if listed is not None and score and not given.missing and _look_like_events(listed, score, join):
-        why = (
-            f"the outcomes have no label and cover {listed.sum() / listed.len():.1%} of the predictions, so each "
-            "is read as an event, and every other prediction as a non-event. If that is wrong, set `value` instead."
+def propose(
+    draft: Draft, score: Column, outcome: Column | None, listed: Column | None, theirs: Sequence[Column]
+) -> pl.Series | None:
+    """Whether each sampled row is an event, where that is settled. With no label, they may be those `listed`."""
+    # A rare event's scores in percent are mostly under 1, and a run would only set the few others aside.
+    above = score.numbers.filter(score.numbers > 1)
+    are_many = above.len() > UNUSABLE_SHARE * score.filled.len()
+    are_varied = above.n_unique() > max(10, score.distinct / 500)
+    if are_many or are_varied or score.says("percent") or score.text.str.contains("%").any():
+        draft["predictions.value"] = OPEN
+        draft.reasons["predictions.value"] = (
+            f"{score.name!r} looks like percent or scorecard points, and a probability runs from 0 to 1. "
+            "Convert it in the export, then name the column."
         )
-        return Events((Setting(MISSING, "negative", why),), listed)
-    why = f'{outcome.setting.why} If only events are listed, write missing = "negative" instead.'
-    return Events((Setting("outcomes.value", OPEN, why),))
+    return _by_label(draft, outcome, score) if outcome else _by_listing(draft, listed, score, theirs)
 
 
-def _look_like_events(listed: pl.Series, score: Column, join: Join) -> bool:
-    """Not, say, the approved loans, with a label that went unrecognised."""
-    share, predicted = listed.sum() / listed.len(), score.numbers.clip(0, 1).to_frame().mean().item()
-    label, z, _ = picks.higher_label(Column("", listed.cast(pl.String)), score)
-    may_hold_label = any(column.is_label and column.distinct == 2 for column in join.columns)
-    score_higher = (z if label == "true" else -z) > (2 if may_hold_label else -2)
-    return score_higher and 0 < share < min(3 * predicted, (1 + predicted) / 2)
+def _by_listing(
+    draft: Draft, listed: Column | None, score: Column, theirs: Sequence[Column]
+) -> pl.Series | None:
+    is_listed = listed.text.is_not_null() if listed else None
+    if is_listed is not None:
+        # Not, say, the approved loans, with a label that went unrecognised.
+        share, predicted = is_listed.sum() / is_listed.len(), min(score.mean, 1)
+        label, z, _ = higher_label(is_listed.cast(pl.String), score)
+        least_z = 2 if any(column.is_label and column.distinct == 2 for column in theirs) else -2
+        if (z if label == "true" else -z) > least_z and 0 < share < min(3 * predicted, (1 + predicted) / 2):
+            why = (
+                f"the outcomes have no label and cover {share:.1%} of the predictions, so each is read as an "
+                "event, and every other prediction as a non-event. If that is wrong, set `value` instead."
+            )
+            draft.guess(MISSING, "negative", why)
+    if draft.get(MISSING) == "negative":
+        return is_listed
+    why = 'name the column that holds the outcome. If only events are listed, write missing = "negative" instead.'
+    draft.ask("outcomes.value", why)
+    return None
 
 
-def _missing(events: pl.Series, score: Column | None, given: Choices) -> Iterator[Setting]:
+def _by_label(draft: Draft, outcome: Column, score: Column) -> pl.Series:
+    _positive(draft, outcome, score)
+    positive = USUAL_POSITIVE if draft.get(POSITIVE, OPEN) == OPEN else draft[POSITIVE]
+    events = outcome.labels.is_in([label.strip().lower() for label in positive])
     known = events.is_not_null()
-    if given.missing:
-        yield Setting(MISSING, given.missing)
-    elif events.has_nulls() and events.any() and events.all():
-        yield Setting(
+    if events.has_nulls() and events.any() and events.all():
+        draft.guess(
             MISSING, "negative", "only events are listed, so a prediction with none is read as a non-event."
         )
-    elif score and not mostly(known) and events.sum() > 2 * float(score.numbers.filter(known).sum()) + 12:
+    elif not mostly(known) and events.sum() > 2 * float(score.numbers.filter(known).sum()) + 12:
         why = (
             "the rows that have an outcome hold far more events than their scores predict, as when only suspects "
             'are labelled. Write "negative" if the other rows are non-events, or "unknown" to leave them out.'
         )
-        yield Setting(MISSING, OPEN, why)
+        draft.ask(MISSING, why)
+    return events.fill_null(False) if draft.get(MISSING) == "negative" else events
 
 
-def _positive(column: Column, score: Column | None, given: Choices) -> Iterator[Setting]:
-    key, labels = "outcomes.positive", column.labels.drop_nulls()
-    label, z, _ = picks.higher_label(column, score) if score else ("", 0.0, 0.0)
+def _positive(draft: Draft, outcome: Column, score: Column) -> None:
+    labels, (label, z, _) = outcome.labels.drop_nulls(), higher_label(outcome.labels, score)
     values = sorted(labels.unique())
     listed = ", ".join(map(repr, values[:12]))
-    if given.positive:
-        yield Setting(key, list(given.positive))
-    elif not values or (mostly(labels.is_in([*USUAL_POSITIVE, *USUAL_NEGATIVE])) and values != ["1", "2"]):
-        if label in USUAL_NEGATIVE and z > picks.CLEAR:
-            yield Setting(
-                key,
-                OPEN,
+    if not values or (mostly(labels.is_in([*USUAL_POSITIVE, *USUAL_NEGATIVE])) and values != ["1", "2"]):
+        if label in USUAL_NEGATIVE and z > CLEAR:
+            draft.ask(
+                POSITIVE,
                 f"rows labelled {label!r} score higher. Write the label whose chance the score gives.",
             )
-    elif len(values) == 2 and z > picks.CLEAR:
-        yield Setting(key, [label], f"of {listed}, {label!r} has the higher scores, so it is the event.")
-    elif len(values) == 1 and column.text.has_nulls():
-        yield Setting(key, values, "it is the only label, so it is the event.")
+    elif len(values) == 2 and z > CLEAR and POSITIVE not in draft:
+        draft.guess(POSITIVE, [label], f"of {listed}, {label!r} has the higher scores, so it is the event.")
+        draft["outcomes.negative"] = [value for value in values if value != label]
+    elif len(values) == 1 and outcome.text.has_nulls():
+        draft.guess(POSITIVE, values, "it is the only label, so it is the event.")
     else:
-        yield Setting(
-            key,
-            OPEN,
+        draft.ask(
+            POSITIVE,
             f"write the label of an event, of {listed}. If several mean no event, list them in `negative`.",
         )

@@ -9,11 +9,10 @@ from calibrant.monitor.history import History
 from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.sides import describe_sources, open_sides
 from calibrant.monitor.sources.survey import Survey, files_of
-from calibrant.sql import query
+from calibrant.monitor.summary import ALL_ROWS
+from calibrant.monitor.text import number
 
-COMPOSITE = (
-    'Use an id that names one prediction, or a composite one such as id = ["store", "date"], on both sides'
-)
+COMPOSITE = 'an id that names one prediction, or a composite one such as id = ["store", "date"]'
 
 
 @dataclass(frozen=True)
@@ -24,76 +23,73 @@ class Remark:
     is_fault: bool = True
 
 
-@dataclass(frozen=True)
-class Ids:
-    predictions: int  # one for each id and day
-    recurring: int  # of those, the ones whose id is also on another day
-    overwritten: int  # of the recurring, the ones whose id has outcomes of several dates
-    rescored: int  # with differing scores within the day
-    outcomes: int  # ids that have one
-    unmatched: int
-
-
-def count_ids(history: History, survey: Survey) -> Ids:
-    model = history.model
+def check_ids(history: History, survey: Survey, mature: pl.DataFrame | None) -> Iterator[Remark]:
+    """How well the ids match is judged only on `mature` days."""
+    model, (repeats, rows) = history.model, history.days.select(pl.sum("repeats", "source_rows")).row(0)
+    if repeats > 0.01 * rows:
+        yield Remark(
+            f"Ids recur within a day: {repeats:,} of {rows:,} rows are left out for another with the same id and "
+            f"day. That is right for rescoring, and for rows exported twice. Otherwise use {COMPOSITE}.",
+            is_fault=False,
+        )
+    if not model.outcomes.path:
+        return
     with connect(describe_sources(model), history.timezone) as connection:
         files = files_of(survey.predictions), files_of(survey.outcomes)
         sides = open_sides(connection, model, survey.labels(model), *files)
-        counting = query(
-            "onboarding_ids",
-            predictions=sides.predictions_query(),
-            outcomes=sides.outcomes_query(),
-            keys=sides.keys,
-            dated=model.outcomes.time is not None,
-            events_only=model.outcomes.is_events_only,
-            first=history.days["day"][0],
-            as_of=history.as_of,
+        counting = sides.query(
+            "onboarding_ids", model=model, first=history.days["day"][0], as_of=history.as_of
         )
-        return Ids(*connection.sql(counting).fetchall()[0])
-
-
-def recurring_ids(history: History, ids: Ids) -> Iterator[Remark]:
-    outcomes, of_all = history.model.outcomes, f"of {ids.predictions:,} predictions"
-    if not outcomes.time and ids.recurring > 0.01 * ids.predictions:
+        predictions, recurring, outcomes, unmatched = connection.sql(counting).fetchall()[0]
+    if not model.outcomes.time and recurring > 0.01 * predictions:
         yield Remark(
-            f"Ids recur: {ids.recurring:,} {of_all} share their id with one on another day, and outcomes have "
-            f"no dates, so all of an id's predictions get the same outcome. {COMPOSITE}, or set `outcomes.time`.",
-            is_fault=ids.recurring > 0.1 * ids.predictions,
+            f"Ids recur: {recurring:,} of {predictions:,} predictions share their id with one on another day, and "
+            "outcomes have no dates, so all of an id's predictions get the same outcome. Set `outcomes.time`, "
+            f"or give both sides {COMPOSITE}.",
+            is_fault=recurring > 0.1 * predictions,
         )
-    if outcomes.missing == "unknown" and ids.overwritten > 0.01 * ids.predictions:
-        yield Remark(
-            f"Ids recur on both sides: {ids.overwritten:,} {of_all} have an id with several predictions and "
-            f"several outcomes, and each would be judged against the id's latest outcome. {COMPOSITE}.",
-            is_fault=ids.overwritten > 0.1 * ids.predictions,
-        )
-    if ids.rescored > 0.01 * ids.predictions:
-        yield Remark(
-            f"Ids recur within a day: {ids.rescored:,} {of_all} replace another score for the same id and day, "
-            f"which is then left out. That is right for rescoring. Otherwise: {COMPOSITE.lower()}.",
-            is_fault=False,
-        )
+    if mature is not None:
+        yield from [*_zeros_left_out(history)] or _poor_match(history, mature, outcomes, unmatched)
 
 
-def poor_match(history: History, ids: Ids, days: pl.DataFrame) -> Iterator[Remark]:
-    """`days` are the mature ones, with the events `expected`."""
-    observed, found, events, expected = days.select(
-        pl.col("observed", "with_outcome", "events", "expected").sum()
+def _zeros_left_out(history: History) -> Iterator[Remark]:
+    """A table of sales often has no row for a day without one."""
+    if history.model.kind != "numeric":
+        return
+    cells = history.select("mature").bins.filter(ALL_ROWS).group_by("known")
+    forecast = (pl.col("n") * pl.col("mean_prediction")).sum() / pl.sum("n")
+    sums = cells.agg(pl.sum("n", "zero_outcomes"), mean=forecast).sort("known").drop("known").collect().rows()
+    if len(sums) == 2 and not history.model.predictions.observed:
+        (missing, _, theirs), (known, zeros, others) = sums
+        if not zeros and missing > 0.01 * known and 0 < theirs < others / 2:
+            yield Remark(
+                f"The outcomes seem to leave out zeros: none is 0, and the {missing:,} mature rows that have none "
+                f"were forecast at {number(theirs)} on average, against {number(others)} for the rest. Without "
+                "them the forecast looks too low. Add the zeros in the export, or in an `outcomes.query` that "
+                "left-joins the outcomes to the forecasts."
+            )
+
+
+def _poor_match(history: History, mature: pl.DataFrame, outcomes: int, unmatched: int) -> Iterator[Remark]:
+    observed, found, events, expected = mature.select(
+        pl.sum("observed", "with_outcome", "events", "expected")
     ).row(0)
-    strays = f"{ids.unmatched:,} of the outcomes' {ids.outcomes:,} ids match no prediction"
+    strays = f"{unmatched:,} of the outcomes' {outcomes:,} ids match no prediction"
     remedy = "Check that both sides write the id the same way."
     if history.model.outcomes.missing == "unknown":
         if found < 0.9 * observed:
             yield Remark(
-                f"The join matches only {found / observed:.0%} of mature predictions ({found:,} of {observed:,}), "
-                f"and {strays}. {remedy} If only some cases can have an outcome, such as approved loans, set "
-                '`predictions.observed`. If only events are listed, set missing = "negative".',
+                f"The join matches only {found / observed:.0%} of mature predictions ({found:,} of {observed:,}). "
+                + (f"{strays}. {remedy} " if unmatched else "")
+                + "If only some cases can have an outcome, such as approved loans, set `predictions.observed`."
+                + (' If only events are listed, set missing = "negative".' if expected else ""),
                 is_fault=found < 0.5 * observed,
             )
     # A feed may also hold other models' events, so strays matter only where this model's fall short.
-    elif ids.unmatched > 0.1 * ids.outcomes and events < 0.9 * expected - 3 * expected**0.5:
+    elif unmatched > 0.1 * outcomes and events < 0.9 * expected - 3 * expected**0.5:
         yield Remark(
             f"The join matches little: {strays}, and mature days have {events:,} {history.model.event_name} "
             f"where {expected:,.0f} were predicted. {remedy} If the others belong to another model, leave "
             "them out with `outcomes.where`.",
-            is_fault=ids.unmatched > 0.25 * ids.outcomes and events < 0.75 * expected,
+            is_fault=unmatched > 0.25 * outcomes and events < 0.75 * expected,
         )

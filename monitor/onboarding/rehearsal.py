@@ -12,12 +12,9 @@ from calibrant.monitor.config import Config
 from calibrant.monitor.data_checks import check_data
 from calibrant.monitor.errors import CalibrantError
 from calibrant.monitor.history import History
-from calibrant.monitor.onboarding.joins import Remark, count_ids, poor_match, recurring_ids
-from calibrant.monitor.sources.survey import Survey
+from calibrant.monitor.onboarding.joins import Remark, check_ids
 from calibrant.monitor.store import read_history
-from calibrant.monitor.store.commit import commit
-from calibrant.monitor.store.plan import plan_run
-from calibrant.monitor.store.staging import summarise_batch
+from calibrant.monitor.store.filling import fill
 from calibrant.monitor.summary import ALL_ROWS
 
 STANDARD_ERRORS = 4
@@ -40,33 +37,27 @@ def rehearse(config: Config, name: str, as_of: date) -> Rehearsal:
 
 
 def _rehearse(config: Config, name: str, as_of: date, scratch: Path) -> Rehearsal:
-    history, survey = _first_night(config, name, as_of, scratch / "tonight")
-    data, days = check_data(history), _mature_days(history)
-    facts, remarks = (_overview(history, days), *data.notes), [*_reversed_labels(history)]
-    if history.model.outcomes.path:
-        ids = count_ids(history, survey)
-        remarks += [*poor_match(history, ids, days), *recurring_ids(history, ids)]
+    survey = fill(config, name, as_of, scratch / "tonight").survey
+    history, remarks = read_history(config, name, scratch / "tonight"), []
+    data = check_data(history)
     if any(incident.cause == "predictions stopped" for incident in data.incidents):
-        # An old extract is no fault of the config, and its newest days are judged as of when it was taken.
+        # An old extract is no fault of the config, and is judged as of when it was taken.
         dates = pl.concat([survey.entries["day"], survey.entries["last_outcome"]]).drop_nulls()
         end = max(dates.filter(dates <= as_of))
-        advice = f"If this is an extract taken on {end}, use `calibrant run --as-of {end}`."
-        stopped = f"The last predictions are dated {history.days['day'][-1]}, so a run will report that they stopped."
-        remarks.append(Remark(f"{stopped} {advice}", is_fault=False))
-        history, _ = _first_night(config, name, end, scratch / "then")
-        data, days = check_data(history), _mature_days(history)
-    fading = [*_fading(history, days)]
+        message = (
+            f"The last predictions are dated {history.days['day'][-1]}, so a run will report that they stopped. "
+            f"If this is an extract taken on {end}, use `calibrant run --as-of {end}`."
+        )
+        remarks.append(Remark(message, is_fault=False))
+        history = read_history(config, name, fill(config, name, end, scratch / "then").folder)
+        data = check_data(history)
+    mature = _mature_days(history)
+    # Outcomes that are still to come would pass for a poor join, and for a broken feed.
+    fading = [*_fading(history, mature)]
+    remarks += [*_reversed_labels(history), *fading, *check_ids(history, survey, None if fading else mature)]
     told = {"predictions stopped", "outcomes missing"} if fading else {"predictions stopped"}
-    incidents = [Remark(i.message) for i in data.incidents if i.closed is None and i.cause not in told]
-    return Rehearsal(facts, (*remarks, *fading, *incidents))
-
-
-def _first_night(config: Config, name: str, as_of: date, folder: Path) -> tuple[History, Survey]:
-    plan = plan_run(name, config.models[name], config.timezone, as_of, folder, None)
-    commit(
-        plan, [made for batch in plan.batches for made in summarise_batch(batch, folder, lambda rows: None)]
-    )
-    return read_history(config, name, folder), plan.survey
+    remarks += [Remark(i.message) for i in data.incidents if i.closed is None and i.cause not in told]
+    return Rehearsal((_overview(history, mature), *data.notes), tuple(remarks))
 
 
 def _mature_days(history: History) -> pl.DataFrame:
@@ -111,18 +102,16 @@ def _fading(history: History, days: pl.DataFrame) -> Iterator[Remark]:
     if model.outcomes.time:
         return
     signs = (
-        ("Outcomes thin out", "with_outcome", "observed", USUAL_COVERAGE, ""),
-        ("The event rate falls away", "events", "expected", USUAL_EVENTS, "Unless that fall is real, "),
+        ("Outcomes thin out", "with_outcome", "observed", USUAL_COVERAGE, "The"),
+        ("The event rate falls away", "events", "expected", USUAL_EVENTS, "Unless that fall is real, the"),
     )
-    for sign, found, basis, least, unless in signs:
-        shortfalls = _shortfalls(days.select("day", found=found, basis=basis), least)
-        if shortfalls.height:
-            since, came, due = shortfalls.row(0)
+    for sign, found, basis, least, the in signs:
+        for since, came, due in _shortfalls(days.select("day", found=found, basis=basis), least).rows():
             yield Remark(
                 f"{sign} towards the newest days: predictions made since {since} have {came:,}, where the "
-                f"earlier days suggest {due:,.0f}. {f'{unless}the' if unless else 'The'} horizon of "
-                f"{model.horizon_days} days is too short. Set `horizon_days` to the time that outcomes take, "
-                f"which looks to be more than {(history.as_of - since).days} days."
+                f"earlier days suggest {due:,.0f}. {the} horizon of {model.horizon_days} days is too short. Set "
+                f"`horizon_days` to the time that the slowest outcomes take: over {(history.as_of - since).days} "
+                f"days{', and perhaps several times that' if came else ''}."
             )
             return
 

@@ -15,7 +15,6 @@ from calibrant.monitor.sources.opening import MAX_TITLE_ROWS, open_table
 from calibrant.monitor.sources.table import Table
 from calibrant.sql import literal, query
 
-SAMPLE_ROWS = 100_000
 SCANNED_CELLS = 20_000_000
 SAMPLED_FILES = 12
 # Left out when ids are compared. This is looser than the night's join, which `check` tries.
@@ -31,19 +30,22 @@ class Sample:
         return self.columns[self.table.own_columns.index(self.table.find(name))]
 
 
-def with_table(source: Source, option: str) -> Source:
-    """A DuckDB file that has one table needs no `option` to name it."""
+def with_table(source: Source) -> Source:
+    """A DuckDB file that has one table needs no option to name it."""
     if source.table or not is_database(source):
         return source
     with connect(source.path) as connection:
         connection.execute(f"ATTACH {literal(list_files(source)[0])} AS file (READ_ONLY, TYPE duckdb)")
         tables = sorted(name for name, _ in connection.sql(query("tables", catalog="file")).fetchall())
     if len(tables) != 1:
-        raise UsageError(f"{source.path} has the tables {tables}. Name one with {option}.")
+        raise UsageError(
+            f"{source.path} has the tables {tables}. Name the predictions' with --table, and the outcomes' "
+            "with --outcome-table."
+        )
     return source.model_copy(update={"table": tables[0]})
 
 
-def take_sample(source: Source) -> Sample:
+def take_sample(source: Source, least_columns: int = 1) -> Sample:
     files = list_files(source)
     spread = files[:: -(-len(files) // SAMPLED_FILES)]
     with connect(source.path) as connection:
@@ -53,45 +55,49 @@ def take_sample(source: Source) -> Sample:
         rows = _read(connection, table).filter(pl.any_horizontal(pl.all().is_not_null()))
     if rows.is_empty():
         raise DataError(f"{source.path} has no rows to learn from. Name a file that has some.")
+    if rows.width < least_columns:
+        raise DataError(
+            f"{source.path} reads as one column, {table.own_columns[0]!r}. In a CSV file, mend the line that has "
+            "too many or too few fields, or only spaces."
+        )
     # A writer's order, such as by outcome or by day, must not show in the first values.
-    return Sample(table, _columns(table, rows.sample(fraction=1, shuffle=True, seed=0)))
+    return _sample(table, rows.sample(fraction=1, shuffle=True, seed=0))
 
 
-def matched(
-    outcomes: Sample, ours: Sequence[Column], theirs: Sequence[Column], time: Column | None
-) -> Sample:
-    """For each of the sampled predictions, its latest row in all of the outcomes, or nulls."""
-    parts = (pl.lit(column.text).str.replace_all(PADDING, "") for column in ours)
+def matched(outcomes: Sample, ids: Sequence[tuple[Column, Column]], height: int) -> tuple[Sample, float]:
+    """For each sampled prediction, its latest row in all of the outcomes, or nulls; and the share that has one."""
+    if not ids:
+        return Sample(
+            outcomes.table, tuple(Column(c.name, c.text.clear(height)) for c in outcomes.columns)
+        ), 0
+    parts = (pl.lit(ours.text).str.replace_all(PADDING, "") for ours, _ in ids)
     wanted = pl.select(calibrant_id=pl.concat_str(parts, separator="|"))
     with connect(outcomes.table.source.path) as connection:
-        table = open_table(connection, outcomes.table.source, theirs[0].name)
+        table = open_table(connection, outcomes.table.source, ids[0][1].name)
         connection.register("wanted", wanted.to_arrow())
-        ids = (f"regexp_replace({table.raw(c.name)}::VARCHAR, '{PADDING}', '', 'g')" for c in theirs)
-        rows = _read(connection, table, " || '|' || ".join(ids))
-    found = Sample(table, _columns(table, rows))
-    if time and found[time.name].date_formats:
-        rows = rows.sort(found[time.name].days)
-    latest = rows.unique("calibrant_id", keep="last")
-    return Sample(table, _columns(table, wanted.join(latest, "calibrant_id", "left", maintain_order="left")))
+        keys = (
+            f"regexp_replace({table.raw(theirs.name)}::VARCHAR, '{PADDING}', '', 'g')" for _, theirs in ids
+        )
+        rows = _read(connection, table, " || '|' || ".join(keys))
+    if dates := [column.days for column in _sample(table, rows).columns if column.date_formats]:
+        rows = rows.sort(dates)
+    beside = wanted.join(
+        rows.unique("calibrant_id", keep="last"), "calibrant_id", "left", maintain_order="left"
+    )
+    found = _sample(table, beside)
+    return found, found[ids[0][1].name].filled.len() / height
 
 
 def _read(connection: Connection, table: Table, ids: str | None = None) -> pl.DataFrame:
     columns = {f"column_{i}": table.raw(name) for i, name in enumerate(table.own_columns)}
     limit = SCANNED_CELLS // len(columns)
-    sampling = query(
-        "onboarding_sample",
-        relation=table.relation,
-        columns=columns,
-        ids=ids,
-        limit=limit,
-        rows=min(SAMPLE_ROWS, limit // 10),
-    )
+    sampling = query("onboarding_sample", relation=table.relation, columns=columns, ids=ids, limit=limit)
     rows: pl.DataFrame = connection.sql(sampling).pl()
     return rows.with_columns(pl.col("^column_.*$").str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1"))
 
 
-def _columns(table: Table, rows: pl.DataFrame) -> tuple[Column, ...]:
-    return tuple(Column(name, rows[f"column_{i}"]) for i, name in enumerate(table.own_columns))
+def _sample(table: Table, rows: pl.DataFrame) -> Sample:
+    return Sample(table, tuple(Column(name, rows[f"column_{i}"]) for i, name in enumerate(table.own_columns)))
 
 
 def _header_under_title(connection: Connection, table: Table) -> str | None:

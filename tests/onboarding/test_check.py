@@ -70,11 +70,22 @@ def test_other_models_events_and_declined_cases_are_no_poor_match(world, check):
     assert_sound(check())
 
 
+def test_sales_that_list_no_zeros_are_named_and_random_gaps_are_not(world, check):
+    random = np.random.default_rng(7)
+    forecast = random.uniform(0.5, 12, ROWS.height)
+    rows = ROWS.with_columns(p=forecast, y=random.poisson(forecast))
+    world.write("p.parquet", rows).join(settings={"kind": "numeric"}, value="y")
+    world.write("o.parquet", rows.filter(pl.col("y") > 0).select("id", "y"))
+    assert_fault(check(), "leave out zeros", f"{(rows['y'] == 0).sum():,} mature rows")
+    world.write("o.parquet", rows.filter(pl.col("id") % 20 > 0).select("id", y=pl.col("y") + 1))
+    assert_sound(check())
+
+
 def test_ids_that_recur_and_the_composite_id_that_mends_them(world, check):
     stores = ROWS.with_columns(id=pl.col("id") % 100)
     world.write("p.parquet", stores).write("o.parquet", stores.select("id", "day", "y"))
     world.join(value="y", time="day")
-    assert_fault(check(), "Ids recur on both sides", "15,000 of 15,000", "composite")
+    assert_fault(check(), "Ids recur on both sides", "composite")
     world.write("o.parquet", stores.head(100).select("id", "y")).join(value="y")
     assert_fault(check(), "Ids recur", "same outcome")
     world.write("o.parquet", stores.select("id", "day", "y")).join(

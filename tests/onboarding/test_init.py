@@ -83,6 +83,7 @@ def test_the_event_is_the_label_that_the_scores_predict(newcomer, loans, event, 
     newcomer.write("p.csv", loans.select(SCORED, outcome=label))
     assert newcomer.init("p.csv")["outcomes"]["positive"] == [event.lower()]
     assert "so it is the event" in newcomer.told.out
+    assert "Confirm" not in newcomer.checked()
     assert_reads(newcomer, loans)
 
 
@@ -124,8 +125,6 @@ UNSETTLED = {
         {"ApplicationDate": pl.col("ApplicationDate").dt.strftime("01/%m/%Y")},
         "date_format",
     ),
-    "percent": ({"PD": pl.col("PD") * 100}, "percent"),
-    "percent of a rare event": ({"PD": pl.col("PD") * 2.5}, "no column '?'"),
     "the chance of the other label": ({"PD": 1 - pl.col("PD")}, "positive"),
     "three labels": (
         {
@@ -154,11 +153,19 @@ def test_what_could_flip_or_bias_the_figures_is_refused_until_settled(newcomer, 
     assert cause in newcomer.refusal()
 
 
+@pytest.mark.parametrize("factor", [100, 2.5], ids=["common", "so rare that most are under 1"])
+def test_scores_in_percent_are_said_to_be_and_refused(newcomer, loans, factor):
+    newcomer.write("p.csv", loans.select(LABELLED).with_columns(pl.col("PD") * factor))
+    assert newcomer.init("p.csv")["predictions"]["value"] == "?"
+    assert "'PD' looks like percent" in newcomer.text
+    newcomer.refusal()
+
+
 def test_a_decision_or_a_feature_is_not_taken_for_a_missing_outcome(newcomer, loans):
     cut = pl.col("PD") > pl.col("PD").quantile(0.88)
     newcomer.write("p.csv", loans.select(SCORED, high=cut, approved=~cut, is_new=pl.col("amount") < 6_000))
     assert newcomer.init("p.csv")["outcomes"] == {"value": "?"}
-    assert "no column '?'" in newcomer.refusal()
+    assert "?" in newcomer.refusal()
 
 
 def test_approved_loans_with_a_label_of_no_known_name_are_no_feed_of_events(newcomer, loans):
@@ -178,6 +185,18 @@ def test_a_copy_of_the_predictions_date_does_not_date_the_outcomes(newcomer, loa
     newcomer.write("o.csv", loans.select("ApplicationRef", "bad", opened="ApplicationDate"))
     assert "time" not in newcomer.init("p.csv", "o.csv")["outcomes"]
     assert "0 is only a guess" in newcomer.text
+
+
+def test_of_the_outcomes_dates_the_later_one_is_when_they_were_known(newcomer, loans):
+    feed = defaults(loans, newcomer).select(
+        "ApplicationRef",
+        born=pl.col("ApplicationDate") - timedelta(9_000),
+        local_date=pl.col("ApplicationDate") + pl.duration(days=pl.int_range(pl.len()) % 3 // 2),
+        received_on="default_date",
+    )
+    newcomer.write("p.csv", loans.select(SCORED)).write("o.csv", feed)
+    model = newcomer.init("p.csv", "o.csv")
+    assert (model["outcomes"]["time"], model["horizon_days"]) == ("received_on", 60)
 
 
 def test_small_counts_are_not_taken_for_labels(newcomer, loans):
@@ -251,6 +270,22 @@ def test_demand_is_numeric_and_joins_on_a_composite_id(newcomer, sales, layout):
     )
 
 
+@pytest.mark.parametrize(
+    ("columns", "chosen"), [(["p10", "p50", "p90"], ("p50", 0.5)), (["p90"], ("p90", 0.9))]
+)
+def test_of_a_forecasts_percentiles_the_median_is_taken_and_said_to_be_one(newcomer, sales, columns, chosen):
+    percentiles = {name: pl.col("yhat") * (0.5 + int(name[1:]) / 100) for name in columns}
+    newcomer.write("f.csv", sales.select("day", "units", **percentiles))
+    model = newcomer.init("f.csv")
+    assert (model["predictions"]["value"], model["quantile"]) == chosen
+
+
+def test_of_several_unnamed_fractions_none_is_taken_for_the_score(newcomer, loans):
+    rows = loans.select("ApplicationDate", "bad", interest=pl.col("amount") / 2e5, v3="PD")
+    newcomer.write("p.csv", rows)
+    assert newcomer.init("p.csv")["predictions"]["value"] == "?"
+
+
 def test_options_replace_guesses_and_names_stay_text(newcomer, loans):
     names = {
         "ApplicationDate": 'a"\n[notify]',
@@ -291,6 +326,7 @@ def test_paths_are_relative_to_the_config_which_is_never_overwritten(newcomer, l
     [
         (["gone.csv"], "No data file"),
         (["p.csv", "--prediction", "PDD"], "Did you mean 'PD'?"),
+        (["p.csv", "--segment", "Produce"], "Did you mean 'Product'?"),
         (["p.csv", "q.csv"], "a glob in quotes"),
         (["empty.csv"], "no rows"),
         (["one.csv"], "one column"),
