@@ -8,7 +8,6 @@ Prints the tables of docs/alerts.md. The alarm's constants were chosen on other 
 import argparse
 import zlib
 from dataclasses import dataclass, replace
-from math import log
 
 import numpy as np
 from drift_worlds import THREE_PERCENT, Population, World
@@ -16,13 +15,14 @@ from drift_worlds import THREE_PERCENT, Population, World
 from calibrant.monitor.config import Drift
 from calibrant.monitor.drift.arrivals import Arrivals, find_warnings, replay
 from calibrant.monitor.drift.baseline import fit_baseline
-from calibrant.monitor.drift.scan import scan
+from calibrant.monitor.drift.check import scan
 
 SETTINGS = Drift()
 RUNS_PER_POPULATION = 10
 AR = {"shock": 0.2, "persistence": 0.7}
 HEAVY = {"shock": 0.2, "heavy_tails": True}
 MONTHLY = {"rows": 20_000, "spacing": 30, "reference": 12, "quiet": 3}
+RESCORED = MONTHLY | {"rows": 5_000, "rescored": 12}
 
 QUIET = {
     "2,000 rows a day": World(),
@@ -45,6 +45,7 @@ QUIET = {
     "28-day reference, AR(0.7) shocks": World(reference=28, **AR),
     "5 rows a day": World(rows=5),
     "monthly batches of 20,000, shocks of sd 0.1": World(**MONTHLY, watched=36, shock=0.1),
+    "5,000 accounts rescored monthly for the next 12 months": World(**RESCORED, watched=36),
     "weekly batches of 2,000, shocks of sd 0.1": World(spacing=7, reference=13, watched=104, shock=0.1),
     "numeric, normal errors": World(errors="normal"),
     "numeric, t3 errors": World(errors="t3"),
@@ -70,6 +71,7 @@ DRIFTING = {
     "×2 for 30 days in a slice with 3% of rows": replace(SHORT, odds=2, lasts=30, within=THREE_PERCENT),
     "×3 at 5 rows a day": World(rows=5, odds=3),
     "×1.5 in monthly batches (delay in batches)": World(**MONTHLY, watched=15, odds=1.5),
+    "×1.5 in those rescored accounts (delay in batches)": World(**RESCORED, watched=24, odds=1.5),
     "numeric, t3 errors: bias of 0.1 sd": replace(SHORT, errors="t3", bias=0.1),
     "numeric, t3 errors: scale ×1.2": replace(SHORT, errors="t3", scale=1.2),
     "numeric, t3 errors: scale ×1.5 in a slice with 22% of rows": replace(
@@ -94,10 +96,10 @@ def runs_of(name, world, runs, seed):
             population = Population(world, rng)
         outcomes = population.outcomes(rng)
         counts = population.counts(outcomes)
-        found = scan(counts, world.reference, SETTINGS)
+        _, drifts, standing = scan(counts, world.reference, SETTINGS, world.rescored)
         incidents = [
             (kind, episode.check % len(counts.columns), episode.opened + world.horizon, episode.closed)
-            for kind, episodes in (("drift", found.drifts), ("miscalibration", found.standing))
+            for kind, episodes in (("drift", drifts), ("miscalibration", standing))
             for episode in episodes
             if episode.opened + world.horizon < world.steps
         ]
@@ -112,7 +114,7 @@ def early_warnings(world, counts, ages, incidents):
     confirmed = np.zeros(eventual.shape, bool)
     for kind, index, opened, closed in incidents:
         confirmed[opened : closed and closed + world.horizon + 1, index] |= kind == "drift"
-    nights = replay(arrivals, SETTINGS.false_alarms_per_year, log(SETTINGS.tolerance))
+    nights = replay(arrivals, SETTINGS)
     warnings = find_warnings(arrivals, nights, confirmed, counts.columns)
     return [("early_warning", warning.check, warning.opened, warning.closed) for warning in warnings]
 
@@ -120,7 +122,7 @@ def early_warnings(world, counts, ages, incidents):
 def three_sd_rule(counts, reference):
     """A slice's daily bias outside its reference mean ± 3 sd."""
     gaps = counts.events[0] - counts.claimed[0] if counts.errors is None else counts.errors[0]
-    rows = counts.per_day(counts.n)
+    rows = counts.rows
     bias = np.ma.masked_where(rows == 0, counts.per_day(gaps) / np.maximum(rows, 1))
     return (abs(bias - bias[:reference].mean(axis=0)) > 3 * bias[:reference].std(axis=0, ddof=1)).filled(
         False

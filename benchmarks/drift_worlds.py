@@ -7,6 +7,7 @@ of sd 0.25; an event rate of 5%. Above 2,000 rows a day, each drawn row stands f
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, logit
 
 from calibrant.monitor.drift.counts import EXTREME_SHARE, LARGE_SHARE, Counts
@@ -14,6 +15,7 @@ from calibrant.monitor.summary.edges import LOGIT_STEP
 
 SIZES = (4, 12, 30)
 COLUMNS = np.repeat(np.arange(4), (1, *SIZES))
+SLICES = pl.DataFrame({"segment": COLUMNS, "value": range(len(COLUMNS))})
 FIRST_SLICE = np.cumsum((1, *SIZES[:-1]))
 THREE_PERCENT = 11  # this slice is given exactly 3% of the rows
 DRAWN_ROWS = 2_000
@@ -41,6 +43,7 @@ class World:
     by_turns: bool = False  # one value of the first column has two days in seven to itself
     errors: str | None = None  # a numeric model: normal, t3 or zero-inflated
     horizon: int = 0
+    rescored: int = 1  # the same accounts are scored at every step, for an event within this many steps
     odds: float = 1.0
     slope: float = 1.0
     bias: float = 0.0
@@ -73,11 +76,11 @@ class Population:
 
     def __init__(self, world, rng):
         self.world, steps = world, np.arange(world.steps)
-        self.bundle = max(world.rows // DRAWN_ROWS, 1)
+        self.bundle = max(world.rows // DRAWN_ROWS, 1) if world.rescored == 1 else 1
         volume = np.full(world.steps, world.rows / self.bundle)
         if world.moving:
             volume *= np.where(steps % 7 < 2, 0.4, 1) * np.where(steps >= world.onset, 1.6, 0.8)
-        self.step = np.repeat(steps, rng.poisson(volume))
+        self.step = np.repeat(steps, rng.poisson(volume) if world.rescored == 1 else world.rows)
         later, size = self.step >= world.onset, len(self.step)
         values = np.stack([rng.choice(count, size, p=shares(c)) for c, count in enumerate(SIZES)])
         if world.moving:
@@ -91,6 +94,9 @@ class Population:
             values[0] = np.where(self.step % 7 < 2, 3, values[0] % 3)
         spread = 1.1 * rng.standard_normal(size)
         spread += sum(rng.normal(0, 0.25, count)[values[c]] for c, count in enumerate(SIZES))
+        if world.rescored > 1:
+            account = np.arange(size) % world.rows
+            values, spread = values[:, account], spread[account]
         self.score = spread + _shift_to_rate(spread[:50_000], world.rate) + 0.5 * world.moving * later
         self.truth = self.score + rng.normal(0, world.off_by_segment, SIZES[0])[values[0]]
         self.slices = np.vstack([np.zeros(size, int), values + FIRST_SLICE[:, None]])
@@ -124,6 +130,8 @@ class Population:
         shock = shocks[self.slices[2] % len(shocks), self.step]
         if not world.errors:
             chance = expit(self.truth + shock)
+            if world.rescored > 1:
+                return _any_ahead(chance.reshape(world.steps, -1), world.rescored, rng).ravel()
             return rng.binomial(self.bundle, chance) if self.bundle > 1 else rng.random(len(chance)) < chance
         size = len(shock)
         errors = rng.standard_t(3, size) / 3**0.5 if world.errors == "t3" else rng.standard_normal(size)
@@ -135,7 +143,7 @@ class Population:
     def counts(self, outcomes):
         keys = (
             np.arange(self.world.steps) * self.world.spacing,
-            COLUMNS,
+            SLICES,
             *np.unravel_index(self.cells, self.shape),
         )
         if not self.world.errors:
@@ -157,12 +165,21 @@ class Population:
         rows = np.repeat(np.arange(len(outcomes)), outcomes)
         within = -np.expm1(-self.world.horizon / ARRIVAL_SCALE)
         age = (-ARRIVAL_SCALE * np.log1p(-within * rng.random(len(rows)))).astype(int)
+        has_come = self.step[rows] + age < self.world.steps
+        rows, age = rows[has_come], age[has_come]
         return (
             np.tile(self.step[rows], 4),
             self.slices[:, rows].ravel(),
             np.tile(age, 4),
             np.ones(4 * len(rows)),
         )
+
+
+def _any_ahead(chance, steps, rng):
+    """By step and account: is there an event within so many steps? A like account replaces one that had it."""
+    hazard = 1 - (1 - np.pad(chance, ((steps - 1, 0), (0, 0)), "edge")) ** (1 / steps)
+    so_far = np.cumulative_sum(rng.random(hazard.shape) < hazard, axis=0, include_initial=True)
+    return so_far[steps:] > so_far[:-steps]
 
 
 def _shift_to_rate(scores, rate):

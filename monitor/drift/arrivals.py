@@ -1,23 +1,14 @@
 """Early warning: the events seen so far on young days against those due by now, replayed for every night."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
+from calibrant.monitor.arrays import Flags, Floats, Ints, normal_limit, ratio, sum_by
+from calibrant.monitor.config import Drift
 from calibrant.monitor.drift.episodes import QUIET_DAYS, Episode
-from calibrant.monitor.drift.tally import (
-    Flags,
-    Floats,
-    Ints,
-    log_odds,
-    material,
-    nearer_zero,
-    normal_score,
-    ratio,
-    signed_root,
-    sum_by,
-)
+from calibrant.monitor.drift.tally import log_odds, material, nearer_zero, normal_score, signed_root
 
 SHARES = 0.03, 0.02  # of the false alarms: for all rows, and for the slices together
 LOOKS = 5.0  # a night's windows alarm about as often as this many separate tests
@@ -38,11 +29,14 @@ class Arrivals:
     age: Ints
     n: Floats
 
+    @cached_property
     def share_due(self) -> Floats:
         """By age and slice: the share of the eventual events that had come by that age in the reference."""
         ages, slices = min(self.horizon, len(self.eventual)), self.eventual.shape[1]
-        known = (self.day < self.reference) & (self.age < ages)
-        seen = sum_by((self.age * slices + self.slice)[known], self.n[known], ages, slices).cumsum(axis=0)
+        known = np.flatnonzero(self.day < self.reference)
+        seen = sum_by(self.age[known] * slices + self.slice[known], self.n[known], ages, slices).cumsum(
+            axis=0
+        )
         eventual = self.eventual[: self.reference].sum(axis=0)
         return np.asarray((seen + PRIOR_EVENTS * ratio(seen[:, :1], eventual[0])) / (eventual + PRIOR_EVENTS))
 
@@ -60,11 +54,11 @@ class Nights:
     strength: Floats
 
 
-def replay(arrivals: Arrivals, false_alarms: float, tolerance: float) -> Nights:
-    due, reference = arrivals.share_due(), arrivals.reference
+def replay(arrivals: Arrivals, settings: Drift) -> Nights:
+    due, reference = arrivals.share_due, arrivals.reference
     lengths = np.unique(np.minimum(7 * 2 ** np.arange(8), len(due)))
-    observed = np.stack([_seen(arrivals, length) for length in lengths])
-    expected = np.stack([_due(arrivals.eventual, due[:length]) for length in lengths])
+    observed = _seen(arrivals, lengths)
+    expected = _due(arrivals.eventual, due, lengths)
     # A slice answers only for what goes beyond the excess in all rows.
     is_slice, known = np.arange(due.shape[1]) > 0, arrivals.eventual[:reference].sum(axis=0)
     weight = expected * np.maximum(ratio(observed[..., :1], expected[..., :1]), 1) ** is_slice + 0.5
@@ -84,8 +78,9 @@ def replay(arrivals: Arrivals, false_alarms: float, tolerance: float) -> Nights:
     excess, rare = nearer_zero(gap, 0.5) / weight, np.ones(1)
     change, root = log_odds(excess, rare), signed_root(excess, rare)
     z = normal_score((root + share * (change - root)) / np.sqrt(variance), freedom)
-    chance = false_alarms / 365 * np.where(is_slice, SHARES[1] / max((known[1:] > 0).sum(), 1), SHARES[0])
-    strength = material(z, change, tolerance) * (z > 0) / -ndtri(chance / LOOKS)
+    shares = np.where(is_slice, SHARES[1] / max((known[1:] > 0).sum(), 1), SHARES[0])
+    limit = normal_limit(settings.false_alarms_per_year / 365 * shares / LOOKS)
+    strength = material(z, change, np.log(settings.tolerance)) * (z > 0) / limit
     return Nights(lengths, observed, expected, shock, z, strength)
 
 
@@ -103,9 +98,8 @@ def find_warnings(arrivals: Arrivals, nights: Nights, confirmed: Flags, columns:
     for night in first + np.flatnonzero(((strength > 1) & ~confirmed)[first:].any(axis=1)):
         alarming = np.flatnonzero(strength[night] > 1)
         for index in alarming[np.argsort(-strength[night, alarming])]:
-            excess = (
-                nights.observed[window[night, index], night] - nights.expected[window[night, index], night]
-            )
+            at = window[night, index], night
+            excess = nights.observed[at] - nights.expected[at]
             could_explain = (excess > excess[index] / 2) & (columns != columns[index])
             if covered[night, [0, index]].any() or (covered[night] & could_explain).any():
                 continue
@@ -121,20 +115,24 @@ def find_warnings(arrivals: Arrivals, nights: Nights, confirmed: Flags, columns:
     return warnings
 
 
-def _due(eventual: Floats, share: Floats) -> Floats:
-    """By night: each of the last days' eventual events times the share due at its age. A convolution."""
-    size = len(eventual) + len(share)
-    spectrum = np.fft.rfft(eventual, size, axis=0) * np.fft.rfft(share, size, axis=0)
-    return np.fft.irfft(spectrum, size, axis=0)[: len(eventual)].round(9).clip(0)
+def _due(eventual: Floats, share: Floats, lengths: Ints) -> Floats:
+    """By window and night: each day's eventual events times the share due at its age. A convolution."""
+    size = -(-(len(eventual) + len(share)) // 64) * 64  # a round size is faster
+    shares = share * (np.arange(len(share)) < lengths[:, None])[..., None]
+    spectrum = np.fft.rfft(eventual, size, axis=0) * np.fft.rfft(shares, size, axis=1)
+    return np.fft.irfft(spectrum, size, axis=1)[:, : len(eventual)].round(9).clip(0)
 
 
-def _seen(arrivals: Arrivals, length: int) -> Floats:
-    """An event counts from the night it comes until its prediction's day leaves the window."""
+def _seen(arrivals: Arrivals, lengths: Ints) -> Floats:
+    """By window and night. An event counts from the night it comes until its prediction's day leaves."""
     nights, slices = arrivals.eventual.shape
-    kept = arrivals.age < length
-    day, index, n = arrivals.day[kept], arrivals.slice[kept], arrivals.n[kept]
-    enters, leaves = (
-        sum_by(np.minimum(night, nights) * slices + index, n, nights + 1, slices)
-        for night in (day + arrivals.age[kept], day + length)
+    shape = len(lengths), nights, slices
+    shortest = np.searchsorted(lengths, np.arange(lengths[-1]), side="right")  # that holds each age
+    place = ((shortest * nights)[arrivals.age] + arrivals.day) * slices + arrivals.slice
+    come, made = (
+        sum_by(keys, arrivals.n, *shape).cumsum(axis=0).cumsum(axis=1)
+        for keys in (place + arrivals.age * slices, place)
     )
-    return np.cumsum(enters - leaves, axis=0)[:nights]
+    for window, length in enumerate(lengths):
+        come[window, length:] -= made[window, : nights - length]
+    return come

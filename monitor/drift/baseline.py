@@ -3,20 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
 
+from calibrant.monitor.arrays import CLIP, Flags, Floats, Ints, expit, logit, ratio, sum_by
 from calibrant.monitor.drift.counts import Counts
-from calibrant.monitor.drift.tally import (
-    Flags,
-    Floats,
-    Ints,
-    Tally,
-    at_odds,
-    contrast,
-    odds_of,
-    ratio,
-    sum_by,
-)
+from calibrant.monitor.drift.tally import Tally, at_odds, contrast, odds_of
 from calibrant.monitor.history import REFERENCE_DATA_DAYS
 
 RIDGE = 2.0  # an offset in log odds is believed as if this much weight had shown none
@@ -33,7 +23,6 @@ class Baseline:
     A slice is `settled` unless it came late and is still learning its own baseline.
     """
 
-    rows: Floats
     events: Floats
     tally: Tally
     settled: Flags
@@ -45,14 +34,14 @@ class Baseline:
 
 def reference_steps(counts: Counts, steps: int) -> Ints:
     """For each slice, the first step after its reference. Past the last step while it is still learning."""
-    seen = np.cumsum(counts.per_day(counts.n) > 0, axis=0)
+    seen = np.cumsum(counts.rows > 0, axis=0)
     late = (seen < min(steps, LATE_REFERENCE_DAYS)).sum(axis=0) + 1
     return np.where(seen[steps - 1] >= REFERENCE_DATA_DAYS, steps, late)
 
 
 def stands_alone(counts: Counts, reference: int) -> Flags:
     """By slice: did it have its days of the reference mostly to itself, as a sport has its season?"""
-    rows = counts.per_day(counts.n)[:reference]
+    rows = counts.rows[:reference]
     total = rows.sum(axis=0)
     # The share of other rows beside each of its own, and what that would be if all days were mixed alike
     beside, mixed = ratio((rows * (1 - rows / rows[:, :1])).sum(axis=0), total), 1 - total / total[0]
@@ -64,16 +53,15 @@ def stands_alone(counts: Counts, reference: int) -> Flags:
 
 def fit_baseline(counts: Counts, measure: int, ready: Ints) -> Baseline:
     """logit q = logit p + a[bin] + b[slice] + c[slice, band], each fitted on what the one before left."""
-    events, claimed = counts.events[measure], counts.claimed[measure]
-    rows = counts.per_day(counts.n)
+    events, claimed, rows = counts.events[measure], counts.claimed[measure], counts.rows
     settled = np.arange(len(rows))[:, None] >= np.where(ready > ready[0], ready, 0)
     # A newcomer that takes over most rows gets no offset, which would hide the change from all rows.
     takes_over = (rows * ~settled).sum(axis=0) > (rows[:, :1] * (rows > 0) * ~settled).sum(axis=0) / 2
-    learning = (counts.step < ready[counts.slice]) & ~takes_over[counts.slice]
+    learning = np.flatnonzero(counts.step < (ready * ~takes_over)[counts.slice])
     shape = len(ready), int(counts.bin.max()) + 1
     place = counts.slice * shape[1] + counts.bin
-    n, seen, due = (sum_by(place, values * learning, *shape) for values in (counts.n, events, claimed))
-    scores = logit(np.clip(ratio(due, n), 1e-9, 1 - 1e-9))
+    n, seen, due = (sum_by(place[learning], x[learning], *shape) for x in (counts.n, events, claimed))
+    scores = logit(ratio(due, n))
     slices, bins = np.indices(shape)
 
     offsets = np.zeros(shape)
@@ -84,11 +72,11 @@ def fit_baseline(counts: Counts, measure: int, ready: Ints) -> Baseline:
     high = upper_band(n * rate * (1 - rate))
     offsets[1:] += _offsets(2 * slices + high, n, seen, scores + offsets, CHANCE)[1:]
 
-    p, odds = np.clip(claimed / counts.n, 1e-9, 1 - 1e-9), np.exp(offsets).ravel()[place]
-    expected = counts.n * p * odds / (1 - p + p * odds)
-    tally = event_tally(counts, high, events, expected)
-    tally[0, ..., 0] -= _mix_effect(counts, high[0], events - expected, settled, rows)
-    return Baseline(by_band(counts, high, counts.n), by_band(counts, high, events), tally, settled)
+    p, odds = np.clip(claimed / counts.n, CLIP, 1 - CLIP), np.exp(offsets).ravel()[place]
+    rate, is_high = p * odds / (1 - p + p * odds), high.ravel()[place]
+    tally = event_tally(counts, is_high, events, rate)
+    tally[0, ..., 0] -= _mix_effect(counts, high[0], events - counts.n * rate, settled)
+    return Baseline(counts.per_band(is_high, events)[0], tally, settled)
 
 
 def level_and_slope(counts: Counts, baseline: Baseline, alone: Flags) -> Tally:
@@ -109,18 +97,11 @@ def upper_band(weights: Floats) -> Flags:
     return np.asarray(np.cumsum(weights, axis=1) - weights / 2 > weights.sum(axis=1, keepdims=True) / 2)
 
 
-def by_band(counts: Counts, high: Flags, *values: Floats) -> Floats:
-    """Cells added up by band, step and slice; stacked, if there are several `values`."""
-    steps, slices = len(counts.days), len(counts.columns)
-    keys = (high[counts.slice, counts.bin] * steps + counts.step) * slices + counts.slice
-    sums = np.stack([sum_by(keys, each, 2, steps, slices) for each in values])
-    return sums if len(values) > 1 else np.asarray(sums[0])
-
-
-def event_tally(counts: Counts, high: Flags, events: Floats, expected: Floats) -> Tally:
-    rate = expected / counts.n
+def event_tally(counts: Counts, is_high: Flags, events: Floats, rate: Floats) -> Tally:
+    """By band, step and slice, given the expected `rate` of each cell."""
+    expected = counts.n * rate
     weight = expected * (1 - rate)
-    return by_band(counts, high, events - expected, weight, weight * (1 - 2 * rate))[[0, 1, 1, 2]]
+    return counts.per_band(is_high, events - expected, weight, weight * (1 - 2 * rate))[[0, 1, 1, 2]]
 
 
 def _by_column(counts: Counts, values: Floats) -> Floats:
@@ -142,16 +123,14 @@ def _offsets(groups: Ints, n: Floats, events: Floats, scores: Floats, chance: fl
     )
 
 
-def _mix_effect(counts: Counts, high: Flags, gaps: Floats, settled: Flags, rows: Floats) -> Floats:
+def _mix_effect(counts: Counts, high: Flags, gaps: Floats, settled: Flags) -> Floats:
     """By band and step: the part of the gap in all rows that comes from slices growing or shrinking.
 
     A slice that is still learning is left out, unless such slices hold most of the day's rows. Columns may
     describe the same rows, so their effects cannot be added: the largest each way is taken.
     """
-    steps, columns = len(counts.days), int(counts.columns[-1]) + 1
-    keys = (high[counts.bin] * steps + counts.step) * columns + counts.columns[counts.slice]
-    gaps = sum_by(keys, gaps * settled[counts.step, counts.slice], 2, steps, columns)
-    rows = _by_column(counts, rows * settled)
+    gaps = _by_column(counts, counts.per_band(high[counts.bin], gaps)[0] * settled)
+    rows = _by_column(counts, counts.rows * settled)
     effects = (gaps[..., :1] - gaps) * (rows > rows[:, :1] / 2)
     return np.asarray(effects.max(axis=2) + effects.min(axis=2))
 

@@ -5,23 +5,19 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
+import polars as pl
 
-from calibrant.monitor.drift.counts import Counts, read_counts
+from calibrant.monitor.config import Drift
+from calibrant.monitor.drift.counts import Counts, error_counts, event_counts
 from calibrant.monitor.drift.early import add_early_warning
+from calibrant.monitor.drift.episodes import Episode, find_episodes
+from calibrant.monitor.drift.evidence import Evidence, gather_evidence
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
+from calibrant.monitor.drift.overlap import event_overlap
 from calibrant.monitor.drift.result import DriftCheck
-from calibrant.monitor.drift.reuse import event_reuse
-from calibrant.monitor.drift.scan import scan
-from calibrant.monitor.drift.wording import (
-    EPOCH,
-    day_of,
-    drift_message,
-    incident_of,
-    measures,
-    standing_message,
-)
+from calibrant.monitor.drift.standing import find_standing
+from calibrant.monitor.drift.wording import EPOCH, day_of, drift_incident, measures, standing_incident
 from calibrant.monitor.history import REFERENCE_DATA_DAYS, History
-from calibrant.monitor.summary import ALL_ROWS
 
 LEAST_EVENTS = 20  # predicted or seen, in the reference; and as many rows that are not events
 
@@ -31,34 +27,49 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
 
     Each day is judged only on what was known by then, so tonight's incidents extend last night's.
     """
-    data, pending = read_counts(history, skip)
-    reference, waiting = _reference(history, data.counts if data else None)
-    result = DriftCheck(waiting=waiting, reference=reference, measures=measures(history.model))
-    if data is None:
+    model, (first, last) = history.model, history.reference or (None, date.max)
+    complete, pending = ~pl.col("day").is_in(list(skip)), None
+    summary = history.in_outline.select("mature", "young", first=first).filter(complete)
+    if model.kind == "probability":
+        counts, pending = event_counts(summary, history)
+    else:
+        counts = error_counts(history.mature(first).filter(complete).detail, last, model.quantile)
+    reference, waiting = _reference(history, counts)
+    result = DriftCheck(waiting=waiting, reference=reference, measures=measures(model))
+    if counts is None:
         return result
-    model, days = history.model, data.counts.days
-    steps = int((days <= (reference[1] - EPOCH).days).sum()) if reference and not waiting else None
-    found = scan(data.counts, steps, model.drift, event_reuse(history))
-    incidents = [
-        incident_of(history, data, days, each, "miscalibration", standing_message(model, data, each))
-        for each in found.standing
-    ] + [
-        incident_of(history, data, days, each, "drift", drift_message(model, data, found, each))
-        for each in found.drifts
-    ]
-    result = replace(result, incidents=tuple(incidents))
-    if found.evidence:
-        slices = slice_frame(data, found, found.evidence)
-        daily = daily_frame(data, found, found.evidence, [name for name, _ in result.measures])
-        is_blind = slices.filter(ALL_ROWS)["detectable"].is_null().item()
-        too_few = (
-            f"Drift cannot be judged yet. So far too few {result.measures[0][1]} have matured since the "
-            "reference period to show even a large change. If this lasts, lengthen `drift.reference`."
-        )
-        result = replace(result, slices=slices, daily=daily, waiting=too_few if is_blind else None)
+    steps = int((counts.days <= (reference[1] - EPOCH).days).sum()) if reference and not waiting else None
+    evidence, drifts, standing = scan(counts, steps, model.drift, event_overlap(history))
+    result = replace(result, incidents=tuple(standing_incident(history, counts, each) for each in standing))
+    if evidence:
+        slices, things = slice_frame(evidence, drifts, standing), result.measures[0][1]
+        if slices.filter(pl.col("segment").is_null())["detectable"].is_null().item():
+            waiting = (
+                f"Drift cannot be judged yet. So far too few {things} have matured since the reference "
+                "period to show even a large change. If this lasts, lengthen `drift.reference`."
+            )
+        incidents = (*result.incidents, *(drift_incident(history, evidence, each) for each in drifts))
+        daily = daily_frame(evidence, [name for name, _ in result.measures])
+        result = replace(result, incidents=incidents, slices=slices, daily=daily, waiting=waiting)
         if pending:
-            result = add_early_warning(result, history, pending)
+            result = add_early_warning(result, history, pending, summary.detail)
     return replace(result, incidents=tuple(sorted(result.incidents, key=lambda incident: incident.opened)))
+
+
+def scan(
+    counts: Counts, reference: int | None, settings: Drift, overlap: float = 1
+) -> tuple[Evidence | None, list[Episode], list[Episode]]:
+    """The evidence, the drifts and the miscalibrations, as a pure function of counts.
+
+    The first `reference` steps are the reference. With None, only miscalibration is sought.
+    """
+    evidence = gather_evidence(counts, reference, settings, overlap) if reference else None
+    drifts = find_episodes(evidence) if evidence else []
+    return (
+        evidence,
+        drifts,
+        find_standing(counts, reference or len(counts.days) + 2, drifts, settings, overlap),
+    )
 
 
 def _reference(history: History, counts: Counts | None) -> tuple[tuple[date, date] | None, str | None]:
@@ -88,9 +99,8 @@ def _reference(history: History, counts: Counts | None) -> tuple[tuple[date, dat
 
 
 def _first_day_with_enough(counts: Counts) -> date | None:
-    rows, events, claimed = (
-        counts.per_day(x)[:, 0].cumsum() for x in (counts.n, counts.events[0], counts.claimed[0])
-    )
+    rows = counts.rows[:, 0].cumsum()
+    events, claimed = (counts.per_day(x[0])[:, 0].cumsum() for x in (counts.events, counts.claimed))
     enough = (
         np.maximum(np.minimum(events, rows - events), np.minimum(claimed, rows - claimed)) >= LEAST_EVENTS
     )

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibrant.monitor.arrays import Flags, Floats, Ints, ratio
 from calibrant.monitor.drift.evidence import Evidence
-from calibrant.monitor.drift.tally import Flags, Floats, Ints, ratio, signed_root
+from calibrant.monitor.drift.tally import signed_root
 
 SLICE_PENALTY = 1.0, 5.0  # how much better than all rows a slice's level or slope must fit to be named
 RECOVERY = 6.0  # the log likelihood ratio at which a change is taken to be over
@@ -29,7 +30,7 @@ class Episode:
     echoes: tuple[int, ...] = ()
 
 
-def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode]:
+def find_episodes(evidence: Evidence) -> list[Episode]:
     """Take the earliest alarm, name its root, and discount every alarm that this explains. Then repeat."""
     windows, alarms = evidence.alarms()
     first, last, check = windows
@@ -45,13 +46,13 @@ def find_episodes(evidence: Evidence, days: Ints, columns: Ints) -> list[Episode
             strength[today], held = 0, held + 1
             continue
         started = _onset(evidence, root, step, episodes)
-        ended, closed = _end(evidence, root, started, step, days)
-        until, held = len(days) if closed is None else closed, 0
+        ended, closed = _end(evidence, root, started, step)
+        until, held = len(evidence.limit) if closed is None else closed, 0
 
         near = np.flatnonzero(alive & (first <= until))
         size, change = evidence.over(started, step, root).change, alarms.change[near]
         is_crowd = len(current) + 1 >= CROWD
-        reach = np.inf if is_crowd else _reach(evidence, root, windows[:, near], change, columns)
+        reach = np.inf if is_crowd else _reach(evidence, root, windows[:, near], change)
         carried = _continuity(evidence, root, started, windows[:, near], change)
         if root % evidence.slices and evidence.alone[root % evidence.slices]:
             # It moves all rows on its own days only, so its effect on them comes and goes.
@@ -115,7 +116,8 @@ def _onset(evidence: Evidence, check: int, opened: int, earlier: list[Episode]) 
     return int(starts[np.where(reading.strength > 0, reading.fit, 0).argmax()])
 
 
-def _end(evidence: Evidence, check: int, started: int, opened: int, days: Ints) -> tuple[int, int | None]:
+def _end(evidence: Evidence, check: int, started: int, opened: int) -> tuple[int, int | None]:
+    days = evidence.counts.days
     score, information = np.diff(evidence.through[:2, started:, check])
     score[0], information[0] = evidence.through[:2, started + 1, check] - evidence.before[:2, started, check]
     steps = np.arange(started, len(days))
@@ -123,9 +125,8 @@ def _end(evidence: Evidence, check: int, started: int, opened: int, days: Ints) 
     sign = np.sign(evidence.over(started, opened, check).change)
     # Batches are too few to prove a recovery in good time, so it is enough that they fail to bear the alarm out.
     if np.median(np.diff(days[: opened + 1])) >= BATCH_DAYS:
-        is_over |= (sign * evidence.over(started, steps, check).z < FADED * evidence.limit[steps, check]) & (
-            steps > opened
-        )
+        has_faded = sign * evidence.over(started, steps, check).z < FADED * evidence.limit[steps, check]
+        is_over |= has_faded & (steps > opened)
     # A change that has only shrunk is not over.
     since = evidence.over(np.minimum(started + ended + 1, steps), steps, check)
     is_over &= (since.strength < 0.5) | (sign * since.change < 0)
@@ -137,9 +138,9 @@ def _end(evidence: Evidence, check: int, started: int, opened: int, days: Ints) 
     return max(min(started + int(ended[closed]), int(seen[closed])), opened), started + closed
 
 
-def _reach(evidence: Evidence, root: int, windows: Ints, change: Floats, columns: Ints) -> Floats:
+def _reach(evidence: Evidence, root: int, windows: Ints, change: Floats) -> Floats:
     """The most that the root's change could move each other check: in full, if it holds all of its rows."""
-    first, last, check = windows
+    (first, last, check), columns = windows, evidence.counts.columns
     ours, theirs = root % evidence.slices, check % evidence.slices
     alike = check - theirs + ours  # the same kind of check, in the root's slice
     cause, twin = evidence.over(first, last, root), evidence.over(first, last, alike)

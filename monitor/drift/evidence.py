@@ -4,25 +4,21 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from calibrant.monitor.drift.baseline import RIDGE, Baseline, level_and_slope, stands_alone
+from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, normal_limit, ratio, running
+from calibrant.monitor.config import Drift
+from calibrant.monitor.drift.baseline import (
+    RIDGE,
+    Baseline,
+    fit_baseline,
+    level_and_slope,
+    reference_steps,
+    stands_alone,
+)
 from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.noise import Noise, learn_noise, read_news
-from calibrant.monitor.drift.tally import (
-    TINY,
-    Flags,
-    Floats,
-    Ints,
-    jump,
-    log_odds,
-    material,
-    nearer_zero,
-    normal_score,
-    ratio,
-    running,
-    signed_root,
-)
+from calibrant.monitor.drift.overlap import inflation
+from calibrant.monitor.drift.tally import jump, log_odds, material, nearer_zero, normal_score, signed_root
 
 WINDOWS = (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377)  # in days with rows, so they count batches too
 
@@ -48,10 +44,13 @@ class Evidence:
     Checks are numbered by measure, then level or slope, then slice. A check's windows start at `ready`.
     """
 
+    counts: Counts
+    baselines: list[Baseline]  # by measure
     slices: int
     alone: Flags  # by slice: its level is set against the baseline, not against other rows
     ready: Ints
     tolerance: float
+    overlap: float  # the number of steps on which one event is counted
     limit: Floats
     noise: Noise
     known: Floats  # the information in each check's reference
@@ -61,9 +60,8 @@ class Evidence:
 
     def over(self, first: Any, last: Any, check: Any) -> Reading:
         first, last, check = np.broadcast_arrays(first, last, check)
-        score, information, gap, weight, skew = (
-            self.through[:, last + 1, check] - self.before[:, first, check]
-        )
+        sums = self.through[:, last + 1, check] - self.before[:, first, check]
+        score, information, gap, weight, skew = sums / _recounted(sums, last + 1 - first, self.overlap)
         information = np.maximum(information, TINY)
         skew, sampling = ratio(skew, weight), np.minimum(ratio(information, weight), 1)
         excess = ratio(gap, weight)
@@ -98,13 +96,22 @@ class Evidence:
         is_over = (reading.strength > 1) & (windows[0] >= self.ready[windows[2]])
         return windows[:, is_over], Reading(*(values[is_over] for values in reading))
 
+    def expected(self, measure: int) -> Floats:
+        """By step and slice, with what the checks learned beyond the baseline, such as a weekly rhythm."""
+        baseline = self.baselines[measure]
+        usual = self.noise.usual[:, 2 * measure * self.slices :][:, : self.slices]
+        weight = baseline.tally[1].sum(axis=0)
+        beyond = usual[:, :1] + usual * (1 - ratio(weight, weight[:, :1]))
+        expected: Floats = baseline.expected.sum(axis=0) + beyond * weight
+        return expected.clip(0, self.counts.rows)
 
-def gather_evidence(
-    counts: Counts, baselines: list[Baseline], ready: Ints, false_alarms: float, tolerance: float
-) -> Evidence:
-    days, alone = counts.days, stands_alone(counts, ready[0])
+
+def gather_evidence(counts: Counts, steps: int, settings: Drift, overlap: float) -> Evidence:
+    """The first `steps` are the reference."""
+    days, ready, alone = counts.days, reference_steps(counts, steps), stands_alone(counts, steps)
+    baselines = [fit_baseline(counts, measure, ready) for measure in range(len(counts.events))]
     checks = np.concatenate([level_and_slope(counts, baseline, alone) for baseline in baselines], axis=-1)
-    limit = np.tile(_limits(days, ready, false_alarms / len(baselines)), len(baselines))
+    limit = np.tile(_limits(days, ready, settings.false_alarms_per_year / len(baselines)), len(baselines))
     slices, ready = len(ready), np.tile(ready, 2 * len(baselines))
     reference = np.arange(len(days))[:, None] < ready
     # Peers are checks of one kind in one column. A newcomer has none, so that it cannot alter their past.
@@ -116,9 +123,16 @@ def gather_evidence(
     through = running(np.stack([*news, gap, checks[1], checks[3]]), axis=1)
     before = through[:, :-1].copy()
     before[:2] += news - fresh
-    known = (news[1] * reference).sum(axis=0) + RIDGE
-    own = running(np.concatenate([np.tile(each.tally.sum(axis=1), 2) for each in baselines], axis=-1), axis=1)
-    return Evidence(slices, alone, ready, tolerance, limit, noise, known, before, through, own)
+    learned = through[:, np.minimum(ready, len(days)), np.arange(len(ready))]
+    known = learned[1] / _recounted(learned, steps, overlap) + RIDGE
+    own = np.concatenate([np.tile(running(each.tally.sum(axis=1), axis=1), 2) for each in baselines], axis=-1)
+    sums, tolerance = (before, through, own), np.log(settings.tolerance)
+    return Evidence(counts, baselines, slices, alone, ready, tolerance, overlap, limit, noise, known, *sums)
+
+
+def _recounted(sums: Floats, steps: Any, overlap: float) -> Floats:
+    """How far a window's sums overstate its evidence. Shared events add to the sampling error, not to shocks."""
+    return np.asarray(1 + (inflation(steps, overlap) - 1) * ratio(sums[1], sums[3]).clip(0, 1))
 
 
 def _limits(days: Ints, ready: Ints, false_alarms: float) -> Floats:
@@ -129,7 +143,9 @@ def _limits(days: Ints, ready: Ints, false_alarms: float) -> Floats:
     wait = np.sort(waits)[:, :-1].mean(axis=1).clip(1, LONGEST_WAIT)
     chance = (false_alarms * wait / 365 / LOOKS)[:, None]
     watched = np.maximum(np.searchsorted(np.sort(ready[1:]), steps, side="right"), 1)[:, None]
-    overall, each = (-ndtri(np.minimum(p, 0.05)) for p in (chance * SHARES[0], chance * SHARES[1] / watched))
+    overall, each = (
+        normal_limit(p.clip(max=0.05)) for p in (chance * SHARES[0], chance * SHARES[1] / watched)
+    )
     limits = np.repeat(each, len(ready), axis=1)
     limits[:, :: len(ready)] = overall
     return np.asarray(limits)

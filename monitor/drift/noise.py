@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibrant.monitor.arrays import Flags, Floats, Ints, ratio
 from calibrant.monitor.drift.baseline import RIDGE
-from calibrant.monitor.drift.tally import Flags, Floats, Ints, Tally, log_odds, ratio
+from calibrant.monitor.drift.tally import Tally, log_odds
 
 WILD = 2.45  # past this many standard deviations, a day's shock counts for little more
 HIDDEN_PERSISTENCE = 0.8

@@ -3,30 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
-from calibrant.monitor.drift.baseline import by_band, event_tally, upper_band
+from calibrant.monitor.arrays import CLIP, TINY, Flags, Floats, Ints, normal_limit, ratio, running, sum_by
+from calibrant.monitor.config import Drift
+from calibrant.monitor.drift import tally
+from calibrant.monitor.drift.baseline import event_tally, upper_band
 from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.episodes import CROWD, Episode, recovery
-from calibrant.monitor.drift.tally import (
-    TINY,
-    Flags,
-    Floats,
-    Ints,
-    Tally,
-    at_odds,
-    contrast,
-    jump,
-    log_odds,
-    material,
-    nearer_zero,
-    normal_score,
-    odds_of,
-    ratio,
-    running,
-    signed_root,
-    sum_by,
-)
+from calibrant.monitor.drift.overlap import inflation
+from calibrant.monitor.drift.tally import Tally, at_odds, contrast, nearer_zero, odds_of
 from calibrant.monitor.history import REFERENCE_DATA_DAYS
 
 SHARE = 0.05  # of the false alarms
@@ -51,23 +36,22 @@ class _Looks:
 
 
 def find_standing(
-    counts: Counts, reference: int, drifts: list[Episode], reuse: float, false_alarms: float, tolerance: float
+    counts: Counts, reference: int, drifts: list[Episode], settings: Drift, overlap: float
 ) -> list[Episode]:
     """Checks are numbered as for drift: the level of each slice, then the slope of all rows.
 
     `reference` is the number of steps in the reference, or more than there are if it is not over.
-    `reuse` is the number of days on which one event is counted.
     """
-    slices = len(counts.columns)
+    slices, tolerance = len(counts.slices), np.log(settings.tolerance)
     bands = _against_predictions(counts, reference)
     series = np.concatenate([bands.sum(axis=1), contrast(bands[:, 1, :, :1], bands[:, 0, :, :1])], axis=-1)
     judged = series * _undisturbed(counts, reference, drifts)
-    looks = _look(counts, judged, reference, reuse)
+    looks = _look(counts, judged, reference, overlap)
     # A third of the share each for the level of all rows, their slope, and the slices seen so far.
     sharing = (np.cumsum(series[1, :, 1:slices], axis=0) > 0).sum(axis=1).clip(1)[looks.step]
     sharing[:, [0, slices]] = 1
-    limit = -ndtri(min(false_alarms * SHARE / 3 / LOOKS, 0.05) / sharing)
-    is_off = material(looks.z, looks.change, tolerance) > limit
+    limit = normal_limit(min(settings.false_alarms_per_year * SHARE / 3 / LOOKS, 0.05) / sharing)
+    is_off = tally.material(looks.z, looks.change, tolerance) > limit
     is_off[:, slices] &= looks.step[:, slices] >= reference - 1
     for drift in drifts:
         is_off[:, drift.check % slices] &= looks.step[:, drift.check % slices] < drift.opened
@@ -105,20 +89,19 @@ def find_standing(
 
 def _against_predictions(counts: Counts, reference: int) -> Tally:
     """By band, step and slice. A point forecast is judged on its mean error, any other on its events."""
-    bins = int(counts.bin.max()) + 1
-    claimed = np.clip(counts.claimed[0], 1e-9 * counts.n, (1 - 1e-9) * counts.n)
-    weight = claimed * (1 - claimed / counts.n)
-    in_reference = sum_by(counts.bin, weight * ((counts.slice == 0) & (counts.step < reference)), 1, bins)
-    high = upper_band(in_reference).repeat(len(counts.columns), axis=0)
+    rate = np.clip(counts.claimed[0] / counts.n, CLIP, 1 - CLIP)
+    first = np.flatnonzero((counts.slice == 0) & (counts.step < reference))
+    weight = counts.n[first] * rate[first] * (1 - rate[first])
+    is_high = upper_band(sum_by(counts.bin[first], weight, 1, counts.bin.max() + 1))[0, counts.bin]
     if counts.errors is None:
-        return event_tally(counts, high, counts.events[0], claimed)
-    return by_band(counts, high, counts.errors[0], counts.n, counts.errors[1], np.zeros_like(counts.n))
+        return event_tally(counts, is_high, counts.events[0], rate)
+    return counts.per_band(is_high, counts.errors[0], counts.n, counts.errors[1], np.zeros_like(counts.n))
 
 
 def _undisturbed(counts: Counts, reference: int, drifts: list[Episode]) -> Floats:
     """By step and series: 0 while a drift is open. A newcomer is held back only by a drift in all rows."""
     slices = len(counts.columns)
-    is_old = np.append(counts.per_day(counts.n)[:reference].any(axis=0), True)
+    is_old = np.append(counts.rows[:reference].any(axis=0), True)
     clear = np.ones((len(counts.days), slices + 1))
     for drift in drifts:
         until = None if drift.closed is None else drift.closed + 1
@@ -126,7 +109,7 @@ def _undisturbed(counts: Counts, reference: int, drifts: list[Episode]) -> Float
     return clear
 
 
-def _look(counts: Counts, series: Tally, reference: int, reuse: float) -> _Looks:
+def _look(counts: Counts, series: Tally, reference: int, overlap: float) -> _Looks:
     """Each series is cut into blocks of its own days. Their scatter is the error, whatever its cause."""
     present = series[1] > TINY
     order, each = np.argsort(~present, axis=0, kind="stable"), np.arange(present.shape[1])
@@ -151,7 +134,7 @@ def _look(counts: Counts, series: Tally, reference: int, reuse: float) -> _Looks
     is_early = (days < REFERENCE_DATA_DAYS) | (step < reference - 1)
     unknown = UNKNOWN_SHOCK if counts.errors is None else UNKNOWN_ERROR_SHOCK
     assumed = np.maximum(unknown / np.maximum(days, 1), shocks * (days >= BLOCKS))
-    error = np.maximum(sampling + np.where(is_early, assumed, shocks), sampling * np.minimum(reuse, days))
+    error = np.maximum(sampling + np.where(is_early, assumed, shocks), sampling * inflation(days, overlap))
 
     if counts.ties is not None:
         # A right quantile may be exceeded less often than it says, by as many outcomes as equal it exactly.
@@ -163,9 +146,10 @@ def _look(counts: Counts, series: Tally, reference: int, reuse: float) -> _Looks
     else:
         gap *= np.minimum(weight, counts.per_day(counts.errors[2])[:, 0].cumsum()[step]) >= MIN_ERRORS
     excess, skew = ratio(gap, weight) / scale, ratio(skew, weight)
-    t = signed_root(excess, jump(excess, skew) * (counts.errors is None)) / np.sqrt(error)
+    t = tally.signed_root(excess, tally.jump(excess, skew) * (counts.errors is None)) / np.sqrt(error)
     freedom = np.where(is_early, 1e6, (BLOCKS - 1) / np.maximum(shocks / error, 1e-3) ** 2)
-    return _Looks(step, log_odds(excess, skew), normal_score(t, freedom), scale, (error - sampling) * days)
+    change, z = tally.log_odds(excess, skew), tally.normal_score(t, freedom)
+    return _Looks(step, change, z, scale, (error - sampling) * days)
 
 
 def _spread(errors: Floats, rows: Floats, squares: Floats) -> Floats:
@@ -180,9 +164,9 @@ def _is_root(check: int, own: Tally, least: float, limit: float, is_counts: bool
     level = at_odds(own, odds_of(*ratio(own[[0, 3], :1], own[1, :1]))) if is_counts else own
     apart, rest = contrast(level, level[:, :1] - level), own[:, :1] - own
 
-    def is_off(tally: Tally, z: float) -> Flags:
-        bar = np.maximum(z * np.sqrt(np.abs(tally[2])), abs(least) * (tally[1] + 1e-6))
-        return np.asarray(tally[0] * np.sign(least) > bar)
+    def is_off(side: Tally, z: float) -> Flags:
+        bar = np.maximum(z * np.sqrt(np.abs(side[2])), abs(least) * (side[1] + 1e-6))
+        return np.asarray(side[0] * np.sign(least) > bar)
 
     return bool(is_off(apart, limit)[check] if check else not (is_off(apart, 3) & ~is_off(rest, 2)).any())
 

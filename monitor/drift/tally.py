@@ -1,33 +1,12 @@
 """Observed against expected, in a form that adds over days, and its reading as a change in odds."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from calibrant.monitor.arrays import TINY, Floats, ratio
 
 Tally = Floats
 """Four arrays, stacked: the gap (observed − expected), its weight (how far a unit of change moves it), its
 variance and its third cumulant. For counts of events the weight and the variance are both Σnq(1 − q)."""
-
-TINY = 1e-12
-
-
-def ratio(top: Any, bottom: Any) -> Floats:
-    """Zero where there is nothing to divide by."""
-    return np.asarray(top / np.where(np.abs(bottom) > TINY, bottom, np.inf))
-
-
-def running(values: Floats, axis: int = 0) -> Floats:
-    """Sums before each position, so that steps a to b add up to `sums[b + 1] − sums[a]`."""
-    return np.cumulative_sum(values, axis=axis, include_initial=True)
-
-
-def sum_by(keys: Ints, values: Floats, *shape: int) -> Floats:
-    return np.bincount(keys, values, int(np.prod(shape))).astype(float, copy=False).reshape(shape)
 
 
 def contrast(one: Tally, other: Tally) -> Tally:

@@ -6,25 +6,18 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
+from calibrant.monitor.arrays import Flags, Ints
 from calibrant.monitor.config import Model
-from calibrant.monitor.drift.counts import Counts, Labelled
+from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.episodes import Episode
-from calibrant.monitor.drift.scan import Scan
-from calibrant.monitor.drift.tally import Flags, Ints
+from calibrant.monitor.drift.evidence import Evidence
 from calibrant.monitor.history import History
 from calibrant.monitor.incident import Incident, IncidentKind, slice_name
 from calibrant.monitor.text import number
 
 EPOCH = date(1970, 1, 1)
-# In the order of the checks
-CAUSES = (
-    "level",
-    "slope",
-    "error size",
-    "error size by amount",
-    "extreme errors",
-    "extreme errors by amount",
-)
+# In the order of the checks: the level, then the slope, of each measure
+CAUSES = "level", "slope", *(x + by for x in ("error size", "extreme errors") for by in ("", " by amount"))
 LISTED = 3
 
 
@@ -52,11 +45,11 @@ def where(slices: pl.DataFrame, index: int) -> str:
 
 
 def incident_of(
-    history: History, data: Labelled, days: Ints, episode: Episode, kind: IncidentKind, message: str
+    history: History, counts: Counts, days: Ints, episode: Episode, kind: IncidentKind, message: str
 ) -> Incident:
     """`days` gives the day of each of the episode's steps."""
-    cause, index = divmod(episode.check, data.slices.height)
-    segment, value = data.slices.row(index)
+    cause, index = divmod(episode.check, counts.slices.height)
+    segment, value = counts.slices.row(index)
     return Incident(
         model=history.name,
         kind=kind,
@@ -70,63 +63,70 @@ def incident_of(
     )
 
 
-def drift_message(model: Model, data: Labelled, found: Scan, episode: Episode) -> str:
+def drift_incident(history: History, evidence: Evidence, episode: Episode) -> Incident:
+    counts, message = evidence.counts, _drift_message(history.model, evidence, episode)
+    return incident_of(history, counts, counts.days, episode, "drift", message)
+
+
+def standing_incident(history: History, counts: Counts, episode: Episode) -> Incident:
+    message = _standing_message(history.model, counts, episode)
+    return incident_of(history, counts, counts.days, episode, "miscalibration", message)
+
+
+def _drift_message(model: Model, evidence: Evidence, episode: Episode) -> str:
     """It quotes the longest run of days from the start that is over the limit, so later ones cannot dilute it."""
-    assert found.evidence
-    cause, index = divmod(episode.check, data.slices.height)
+    counts = evidence.counts
+    cause, index = divmod(episode.check, counts.slices.height)
     measure, is_slope = divmod(cause, 2)
-    baseline, things = found.baselines[measure], measures(model)[measure][1]
+    baseline, things = evidence.baselines[measure], measures(model)[measure][1]
     ends = np.arange(episode.opened, episode.ended + 1)
-    whole = found.evidence.over(episode.started, ends, episode.check)
+    whole = evidence.over(episode.started, ends, episode.check)
     strength = whole.strength * (whole.change * whole.change[0] > 0)
     episode = replace(episode, ended=int(ends[strength >= min(strength.max(), 1)][-1]))
-    span, place = slice(episode.started, episode.ended + 1), where(data.slices, index)
+    span, place = slice(episode.started, episode.ended + 1), where(counts.slices, index)
     if is_slope:
         observed, expected = (x[:, span, index].sum(axis=1) for x in (baseline.events, baseline.expected))
         low, high = (tally_words(*pair, things) for pair in zip(observed, expected, strict=True))
         message = (
-            f"High and low predictions have drifted apart {place}, {_days(data, episode)}. "
+            f"High and low predictions have drifted apart {place}, {_days(counts, episode)}. "
             f"Among the high ones: {high}. Among the low ones: {low}."
         )
     else:
-        change = float(found.evidence.over(episode.started, episode.ended, episode.check).change)
-        seen, expected = baseline.events.sum(axis=0)[:, index], found.expected(measure)[:, index]
-        counts = tally_words(seen[span].sum(), expected[span].sum(), things)
+        change = float(evidence.over(episode.started, episode.ended, episode.check).change)
+        seen, expected = baseline.events.sum(axis=0)[:, index], evidence.expected(measure)[:, index]
+        gap = tally_words(seen[span].sum(), expected[span].sum(), things)
         message = (
-            f"{_headline(model, measure, change > 0)} {place}: {counts}, {_days(data, episode)}. "
+            f"{_headline(model, measure, change > 0)} {place}: {gap}, {_days(counts, episode)}. "
             f"The odds are about {number(np.exp(change), 2)} times what they were in the reference period"
-            f"{', allowing for any change in the other rows' * (not found.evidence.alone[index])}."
+            f"{', allowing for any change in the other rows' * (not evidence.alone[index])}."
         )
         if episode.closed is None and episode.ended < ends[-1]:
             since = tally_words(seen[span.stop :].sum(), expected[span.stop :].sum(), things)
             message += f" Since then: {since}."
         if change < 0 and model.kind == "probability":
             message += " Check that the outcomes are complete."
-    if data.counts.errors is not None:
-        sums = np.stack([data.counts.per_day(x)[:, index] for x in (data.counts.n, *data.counts.errors[:2])])
-        rows, short, squares = np.transpose(
-            [sums[:, : found.evidence.ready[index]].sum(1), sums[:, span].sum(1)]
-        )
+    if counts.errors is not None:
+        daily = np.stack([counts.per_day(x)[:, index] for x in (counts.n, *counts.errors[:2])])
+        rows, short, squares = np.transpose([daily[:, : evidence.ready[index]].sum(1), daily[:, span].sum(1)])
         bias, rmse = (" to ".join(map(number, x)) for x in (-short / rows, np.sqrt(squares / rows)))
         message += f" Bias went from {bias}, and RMSE from {rmse}."
-    return message + _also(data, episode, "It also shows")
+    return message + _also(counts, episode, "It also shows")
 
 
-def standing_message(model: Model, data: Labelled, episode: Episode) -> str:
-    counts = data.counts
-    is_slope, index = divmod(episode.check, data.slices.height)
+def _standing_message(model: Model, counts: Counts, episode: Episode) -> str:
+    is_slope, index = divmod(episode.check, counts.slices.height)
     cells = (counts.slice == index) & (counts.step <= episode.ended)
     if is_slope:
         is_high = counts.bin > np.average(counts.bin[cells], weights=counts.claimed[0, cells])
         high, low = (_gap_words(model, counts, cells & part)[1] for part in (is_high, ~is_high))
         return (
             f"High and low predictions have been off by different amounts from the start, "
-            f"{_days(data, episode)}. Among the high ones: {high}. Among the low ones: {low}."
+            f"{_days(counts, episode)}. Among the high ones: {high}. Among the low ones: {low}."
         )
     gap, words = _gap_words(model, counts, cells)
     return (
-        f"Predictions have been too {'low' if gap > 0 else 'high'} {where(data.slices, index)} "
-        f"from the start: {words}, {_days(data, episode)}.{_also(data, episode, 'They are also off')}"
+        f"Predictions have been too {'low' if gap > 0 else 'high'} {where(counts.slices, index)} "
+        f"from the start: {words}, {_days(counts, episode)}.{_also(counts, episode, 'They are also off')}"
     )
 
 
@@ -149,18 +149,18 @@ def _gap_words(model: Model, counts: Counts, cells: Flags) -> tuple[float, str]:
     return gap, f"{rows:,.0f} outcomes were on average {number(abs(gap))} {side} the forecast"
 
 
-def _also(data: Labelled, episode: Episode, opening: str) -> str:
+def _also(counts: Counts, episode: Episode, opening: str) -> str:
     """The other slices that one slice's incident stands for."""
-    cause, index = divmod(episode.check, data.slices.height)
-    echoes = [divmod(echo, data.slices.height) for echo in episode.echoes]
+    cause, index = divmod(episode.check, counts.slices.height)
+    echoes = [divmod(echo, counts.slices.height) for echo in episode.echoes]
     others = [other for same, other in echoes if index and same == cause and other not in (0, index)]
-    names = ", ".join(slice_name(*data.slices.row(other)) for other in others[:LISTED])
+    names = ", ".join(slice_name(*counts.slices.row(other)) for other in others[:LISTED])
     more = f" and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
     return f" {opening} for {names}{more}." if others else ""
 
 
-def _days(data: Labelled, episode: Episode) -> str:
-    first, last = data.counts.days[[episode.started, episode.ended]]
+def _days(counts: Counts, episode: Episode) -> str:
+    first, last = counts.days[[episode.started, episode.ended]]
     return (
         f"over the {last - first + 1:,} days from {day_of(first)}" if last > first else f"on {day_of(first)}"
     )

@@ -10,7 +10,7 @@ from histories import history_of
 from worlds import World, day, events_of, scored
 
 from calibrant.monitor.drift import check_drift
-from calibrant.monitor.drift.reuse import event_reuse
+from calibrant.monitor.drift.overlap import event_overlap, inflation
 
 t = pl.col("t")
 
@@ -88,13 +88,20 @@ def rescored(folder, seed, months, odds=1.0, accounts=2_000):
 def test_a_default_counted_in_twelve_rows_is_not_twelve_pieces_of_evidence(tmp_path, odds, expected):
     histories = [rescored(tmp_path / str(seed), seed, 12, odds) for seed in range(4)]
     kinds = [incident.kind for history in histories for incident in check_drift(history).incidents]
-    assert kinds.count("miscalibration") == expected
-    # The reference's 12 batches count 144 months of defaults, of which 23 are distinct.
-    assert np.mean([event_reuse(history) for history in histories]) == pytest.approx(144 / 23, rel=0.15)
+    assert kinds == ["miscalibration"] * expected
+    # Twelve times, but for the accounts that default in their first year
+    assert 9 < np.mean([event_overlap(history) for history in histories]) < 13
+
+
+@pytest.mark.parametrize("overlap", [1, 3, 12])
+@pytest.mark.parametrize("steps", [1, 2, 12, 30])
+def test_the_variance_of_overlapping_days_is_that_of_a_count_of_their_months(steps, overlap):
+    times_counted = np.convolve(np.ones(steps), np.ones(overlap))
+    assert inflation(steps, overlap) == pytest.approx((times_counted**2).sum() / times_counted.sum())
 
 
 def test_accounts_that_are_scored_once_share_no_events(tmp_path):
     rows = scored(days=60, rows_a_day=200)
     events = events_of(rows, np.random.default_rng(0).integers(0, 20, rows.height))
     world = World(tmp_path).write("p.parquet", rows).write("o.parquet", events)
-    assert event_reuse(world.join(None, 20, time="seen", missing="negative").fill()) == 1
+    assert event_overlap(world.join(None, 20, time="seen", missing="negative").fill()) == 1

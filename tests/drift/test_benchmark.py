@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from calibrant.monitor.config import Drift
 from calibrant.monitor.drift import check_drift
-from calibrant.monitor.drift.scan import scan
+from calibrant.monitor.drift.check import scan
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_rows_through_the_summary_give_the_incidents_of_the_simulated_counts(wor
         rows, "numeric" if world.errors else "probability", segments=list("abc"), drift=strict
     )
     (incident,) = check_drift(history).incidents
-    (episode,) = scan(population.counts(outcomes), world.reference, Drift(**strict)).drifts
+    _, (episode,), _ = scan(population.counts(outcomes), world.reference, Drift(**strict))
 
     assert int(incident.value or 0) == episode.check % len(worlds.COLUMNS) == world.within
     assert (incident.closed is None) == (episode.closed is None)
@@ -61,4 +61,4 @@ def test_unchanged_models_stay_near_their_budget(worlds, settings):
         scan(population.counts(population.outcomes(random)), world.reference, Drift()) for _ in range(15)
     ]
     # At one a year, 15 years pass 22 three times in 100.
-    assert sum(len(year.drifts) + len(year.standing) for year in years) <= 22
+    assert sum(len(drifts) + len(standing) for _, drifts, standing in years) <= 22

@@ -42,3 +42,9 @@ def test_a_change_somewhat_over_the_detectable_one_is_found_and_half_of_it_is_no
     detectable = log(west(0)["detectable"])
     assert west(1.2 * detectable)["status"] == "drifting"
     assert west(0.4 * detectable)["status"] == "steady"
+
+
+def test_the_only_value_of_a_column_is_watched_as_closely_as_all_rows(loans):
+    slices = check_drift(history_of(loans(country=pl.lit("NL")), segments=["country"])).slices
+    assert slices["status"].to_list() == ["steady", "steady"]
+    assert slices["detectable"].n_unique() == 1

@@ -1,13 +1,17 @@
 """Accounts that are rescored within their horizon count one event on several prediction days."""
 
+from typing import Any
+
+import numpy as np
 import polars as pl
 
+from calibrant.monitor.arrays import Floats
 from calibrant.monitor.history import History
 
 LEAST_PAIRED = 20  # events, below which days can agree by chance
 
 
-def event_reuse(history: History) -> float:
+def event_overlap(history: History) -> float:
     """On about how many days one event is counted, going by the reference period of a dated feed of events.
 
     Two successive days that share their events have the same number of them on each date. Counts a and b of
@@ -24,8 +28,18 @@ def event_reuse(history: History) -> float:
     a = events.filter(dated >= pl.col("after")).select("dated", day="after", a="rows")
     b = events.filter(dated <= pl.col("before") + pl.duration(days=model.horizon_days))
     pairs = a.join(b.select("dated", "day", b="rows"), on=["dated", "day"], how="full").fill_null(0)
-    total, counted = float((pairs["a"] + pairs["b"]).sum()), float(events["rows"].sum())
-    if total < 2 * LEAST_PAIRED or float(((pairs["a"] - pairs["b"]) ** 2).sum()) > total / 2:
+    total, apart = float((pairs["a"] + pairs["b"]).sum()), float(((pairs["a"] - pairs["b"]) ** 2).sum())
+    if total < 2 * LEAST_PAIRED or apart > total / 2:
         return 1
     # Each event is new on the first of its days and shared on the others.
-    return counted / max(counted - total / 2, 1)
+    counted = float(events.drop_nulls("before")["rows"].sum())
+    return min(counted / max(counted - (total - apart) / 2, 1), model.horizon_days + 1)
+
+
+def inflation(steps: Any, overlap: float) -> Floats:
+    """The variance of the events of so many successive days, over that of days which share none.
+
+    Days k apart share 1 − k ÷ overlap of their events, and this is the sum of that over all pairs of days.
+    """
+    fewer, more = np.clip(steps, 1, overlap), np.maximum(steps, overlap)
+    return np.asarray(fewer - (fewer * fewer - 1) / (3 * more))

@@ -1,0 +1,44 @@
+"""The few array helpers that the drift alarm and the decisions share. scipy.special takes longer to import
+than either takes to run."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+TINY = 1e-12
+CLIP = 1e-9  # how near a probability may come to 0 or 1
+
+
+def ratio(top: Any, bottom: Any) -> Floats:
+    """Zero where there is nothing to divide by."""
+    return np.asarray(top / np.where(np.abs(bottom) > TINY, bottom, np.inf))
+
+
+def running(values: Floats, axis: int = 0) -> Floats:
+    """Sums before each position, so that steps a to b add up to `sums[b + 1] − sums[a]`."""
+    return np.cumulative_sum(values, axis=axis, include_initial=True)
+
+
+def sum_by(keys: Ints, values: Floats, *shape: int) -> Floats:
+    return np.bincount(keys, values, int(np.prod(shape))).astype(float, copy=False).reshape(shape)
+
+
+def logit(p: Floats) -> Floats:
+    p = np.clip(p, CLIP, 1 - CLIP)
+    return np.log(p / (1 - p))
+
+
+def expit(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 700))))
+
+
+def normal_limit(chance: Any) -> Floats:
+    """The z that a standard normal passes with this chance."""
+    distinct, place = np.unique(chance, return_inverse=True)
+    return np.asarray(-np.array([NormalDist().inv_cdf(each) for each in distinct])[place])
