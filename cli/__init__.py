@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -43,9 +44,10 @@ for _position, (_name, _help) in enumerate(_COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong usage or config, 3 an incident is open."""
-    atexit.register(
-        gc.freeze
-    )  # the collector's last sweep takes a fifth of a second, and frees nothing of use
+    # The collector's sweeps, during imports and at exit, take a third of a second and free little.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are tiny
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # piped on Windows, it could not write a minus sign
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -13,11 +13,11 @@ from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, Flag, ModelName
 from calibrant.cli.output import stderr, stdout
 from calibrant.flows.discovery import is_api_configured
 from calibrant.flows.night import ModelRun, Night, checked_as_of, run_night
-from calibrant.flows.runner import PROGRESS
 from calibrant.monitor.alerts import notify_failure
 from calibrant.monitor.config import Config
 from calibrant.monitor.config_file import load_config, select_models
 from calibrant.monitor.errors import CalibrantError
+from calibrant.monitor.runner import PROGRESS
 from calibrant.monitor.text import printable
 
 _STYLES = {"incident": "bold red", "waiting": "bold yellow", "healthy": "bold green"}

@@ -1,6 +1,7 @@
 """The night's job, written once: it runs the same way with Prefect and without."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -9,20 +10,22 @@ from zoneinfo import ZoneInfo
 
 from polars.exceptions import PanicException
 
-from calibrant.flows.runner import PROGRESS, Runner
 from calibrant.flows.steps import assess_and_record, assess_apart, not_rewound, report_apart
-from calibrant.monitor.alerts import Receipt, deliver, notify_failure
+from calibrant.monitor.alerts import Announcement, Receipt, deliver, notify_failure
 from calibrant.monitor.assessment import Verdict
 from calibrant.monitor.config import Config
 from calibrant.monitor.config_file import select_models
 from calibrant.monitor.errors import CalibrantError, DataError, UsageError
+from calibrant.monitor.runner import PROGRESS, Runner
 from calibrant.monitor.store import locked
-from calibrant.monitor.store.commit import commit
-from calibrant.monitor.store.plan import plan_run
+from calibrant.monitor.store.filling import fill
 from calibrant.monitor.store.state import NewerStoreError, State, read_state, remove_unused
 from calibrant.reports import write_index, write_report
 
 LAST_STEP = "write the index"
+
+Events = Callable[[Announcement], object] | None
+"""Told of each incident that opens or closes."""
 
 logger = logging.getLogger("calibrant")
 
@@ -65,10 +68,13 @@ def run_night(
     model: str | None = None,
     rebuild: bool = False,
     runner: Runner | None = None,
+    events: Events = None,
 ) -> Night:
     """Run every model, or one. A model that fails does not stop the others."""
     runner, as_of = runner or Runner(), checked_as_of(config, as_of)
-    runs = tuple(_Job(config, name, as_of, rebuild, runner).run() for name in select_models(config, model))
+    runs = tuple(
+        _Job(config, name, as_of, rebuild, runner, events).run() for name in select_models(config, model)
+    )
     failures = {run.name: run.failure for run in runs if run.failure and not run.is_look_back}
     receipts = notify_failure(config.notify, failures)
     index = runner.call(LAST_STEP, write_index, config.reports_folder, list(config.models), failures)
@@ -92,6 +98,7 @@ class _Job:
     as_of: date
     rebuild: bool
     runner: Runner
+    events: Events
     is_look_back: bool = field(default=False, init=False)
 
     def run(self) -> ModelRun:
@@ -133,7 +140,7 @@ class _Job:
             report = call(f"{name}: report", write_report, assessment, config.reports_folder)
         finally:  # an incident is announced even if its report could not be written
             receipts = call(
-                f"{name}: notify", deliver, folder, config.notify, events=self.runner.events, report=report
+                f"{name}: notify", deliver, folder, config.notify, events=self.events, report=report
             )
         return ModelRun(name, assessment.verdict, report, days_read, assessment.data.notes, receipts)
 
@@ -151,20 +158,7 @@ class _Job:
         return ModelRun(name, assessment.verdict, report, days_read, notes, is_look_back=True)
 
     def _fill_store(self, folder: Path, previous: State | None) -> int:
-        call, name, model = self.runner.call, self.name, self.config.models[self.name]
-        self._show("looking at the sources", 0)
-        zone, spread = self.config.timezone, self.runner.cluster is not None
-        plan = call(f"{name}: plan", plan_run, name, model, zone, self.as_of, folder, previous, spread)
-        rows, done = sum(sum(batch.rows) for batch in plan.batches), 0.0
-
-        def advance(more: float) -> None:
-            nonlocal done
-            done = min(done + more, rows)
-            self._show(f"summarising {rows:,} rows", 0.1 + 0.8 * done / rows)
-
-        made = self.runner.summarise(name, plan.batches, folder, advance)
-        call(f"{name}: store", commit, plan, made)
-        self._show("assessing", 0.9)
+        plan = fill(self.config, self.name, self.as_of, folder, previous, self.runner)
         return sum(len(batch.days) for batch in plan.batches)
 
     def _show(self, doing: str, share: float) -> None:

@@ -17,10 +17,10 @@ from prefect.events import emit_event
 
 from calibrant.flows.cluster import on_worker, run_on_cluster
 from calibrant.flows.night import Night, run_night
-from calibrant.flows.runner import RETRY_SECONDS, P, R, Runner, batch_name
 from calibrant.monitor.alerts import Announcement
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import CalibrantError, SourceBusyError
+from calibrant.monitor.runner import RETRY_SECONDS, P, R, Runner, batch_name
 from calibrant.monitor.sources.batch import Advance, Batch
 from calibrant.monitor.store.staging import save
 from calibrant.monitor.text import printable
@@ -51,7 +51,7 @@ def nightly(
 ) -> Night:
     """Summarise the days that changed, judge each model, write its report and send its alerts."""
     settings = load_config(config)
-    night = run_night(settings, as_of, model, rebuild, _TaskRunner(settings.cluster))
+    night = run_night(settings, as_of, model, rebuild, _TaskRunner(settings.cluster), _emit)
     create_markdown_artifact(_markdown(night), key=ARTIFACT_KEY, description=f"Verdicts as of {night.as_of}")
     if night.has_failed:
         raise NightFailedError(night)
@@ -60,7 +60,7 @@ def nightly(
 
 class _TaskRunner(Runner):
     def __init__(self, cluster: str | None) -> None:
-        self.events, self.cluster = _emit, cluster
+        self.cluster = cluster
 
     def call(self, name: str, step: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         return _as_task(name, step.__name__, partial(step, *args, **kwargs))()

@@ -11,9 +11,7 @@ from polars.testing import assert_frame_equal
 from calibrant.flows.night import run_night
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.store import read_history
-from calibrant.monitor.store.commit import commit
-from calibrant.monitor.store.plan import plan_run
-from calibrant.monitor.store.staging import summarise_batch
+from calibrant.monitor.store.filling import fill
 from calibrant.monitor.store.state import read_state
 
 START = date(2024, 1, 1)
@@ -95,19 +93,7 @@ class World:
 
     def fill(self, as_of=400):
         """As `run`, but only as far as the store."""
-
-        config = load_config(self.config)
-        plan = plan_run(
-            "m", config.models["m"], config.timezone, day(as_of), self.store, read_state(self.store)
-        )
-        commit(
-            plan,
-            [
-                made
-                for batch in plan.batches
-                for made in summarise_batch(batch, self.store, lambda rows: None)
-            ],
-        )
+        plan = fill(load_config(self.config), "m", day(as_of), self.store, read_state(self.store))
         self.days_read = [(read - START).days for batch in plan.batches for read in batch.days]
         return self.history()
 

@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 from calibrant.monitor.config import Model
 from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.labels import Labels
-from calibrant.monitor.sources.repeats import IDS
+from calibrant.monitor.sources.repeats import IDS, hash_of
 from calibrant.monitor.sources.sides import Sides, describe_sources, open_sides
 from calibrant.monitor.sources.spill import Spill
-from calibrant.monitor.sources.vocabulary import read_vocabularies
-from calibrant.sql import query
+from calibrant.monitor.sources.vocabulary import Vocabulary, read_vocabularies
 
 PIECE_ROWS = 250_000
 CHUNK_ROWS = 1_000_000
@@ -50,9 +49,7 @@ class Batch:
         chunks: NDArray[np.uint16] = first[offsets]
         if shards.max() > 1:
             spread = (
-                rows.select(IDS).hash_rows().to_numpy()
-                if self.model.predictions.id
-                else np.arange(rows.height)
+                hash_of(rows.select(IDS)).to_numpy() if self.model.predictions.id else np.arange(rows.height)
             )
             chunks += (spread % shards[offsets]).astype(np.uint16)
         return chunks
@@ -86,14 +83,13 @@ def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, 
             def spilled(narrowed: bool) -> Spill | None:
                 spill, seen = Spill(Path(scratch, f"rows-{narrowed}")), 0
                 may_explode = sides.outcomes and batch.model.outcomes.missing == "unknown" and not narrowed
-                with connection.sql(_rows_query(batch, sides, narrowed)).to_arrow_reader(
+                with connection.sql(_rows_query(batch, sides, vocabularies, narrowed)).to_arrow_reader(
                     PIECE_ROWS
                 ) as reader:
                     for rows in map(pl.DataFrame, reader):
                         seen += rows.height
                         if may_explode and seen > JOIN_GROWTH * sum(batch.rows):
                             return None
-                        rows = rows.with_columns(vocabulary.encode(rows) for vocabulary in vocabularies)
                         spill.add(rows, batch.chunk_of(rows))
                         advance(rows.height / 2)
                 return spill
@@ -104,12 +100,10 @@ def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, 
             yield rows.with_columns(vocabulary.decode(rows) for vocabulary in vocabularies)
 
 
-def _rows_query(batch: Batch, sides: Sides, narrowed: bool) -> str:
-    return query(
+def _rows_query(batch: Batch, sides: Sides, vocabularies: list[Vocabulary], narrowed: bool) -> str:
+    return sides.query(
         "rows",
-        predictions=sides.predictions_query(),
-        outcomes=sides.outcomes_query(),
-        keys=sides.keys,
+        {vocabulary.column: vocabulary.encoded for vocabulary in vocabularies},
         days=batch.days,
         has_gaps=batch.has_gaps,
         as_of=batch.as_of,

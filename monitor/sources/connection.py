@@ -42,10 +42,16 @@ def connect(reading: object, timezone: str = "UTC") -> Iterator[Connection]:
         with duckdb.connect(config=settings) as connection:
             connection.execute(f"SET enable_progress_bar = false; SET TimeZone = {literal(timezone)}")
             connection.execute(query("macros"))
-            try:
+            with explaining(reading):
                 yield connection
-            except (duckdb.Error, OSError) as error:  # Arrow reports a failure in mid-stream as an OSError
-                raise _explained(str(error), reading) from None
+
+
+@contextmanager
+def explaining(reading: object) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:  # Arrow reports a failure in mid-stream as an OSError
+        raise _explained(str(error), reading) from None
 
 
 def _explained(message: str, reading: object) -> CalibrantError:

@@ -5,83 +5,79 @@ import polars as pl
 from calibrant.monitor.config import Model
 from calibrant.monitor.sources.repeats import IDS, drop_repeats
 from calibrant.monitor.sources.screening import Reason, faults, split
+from calibrant.monitor.summary import ALL_ROWS, Summary, has_outcome
+from calibrant.monitor.summary.groups import Groups, Key
+
+TALLY = pl.Schema(
+    {"day": pl.Date(), "of": pl.String(), "reason": pl.String(), "dated": pl.Date(), "rows": pl.Int64()}
+)
+"""What a summary does not count. `of` is arrivals (by `dated`), set_aside (by `reason`) or unobserved."""
 
 
 def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Rows ready for `summarise`, and the counts of each day."""
-    events_only = model.outcomes.is_events_only
-    outcome = pl.col("outcome")
-    observed = pl.col("observed").fill_null(False) if "observed" in rows else pl.lit(True)
-    dated = pl.col("outcome_day") if "outcome_day" in rows else pl.lit(None, pl.Date)
-    # A declined case has no outcome, and may well have no exposure or cost either.
-    amounts = pl.selectors.matches("^weight$|_cost$")
-    rows = rows.with_columns(
-        amounts.fill_null(pl.when(~observed).then(0)), outcome=pl.when(observed).then(outcome)
-    )
+    """Rows ready for `summarise`, and their `TALLY`."""
+    events_only, outcome, observed = model.outcomes.is_events_only, pl.col("outcome"), pl.lit(True)
+    if "observed" in rows:
+        # A declined case has no outcome, and may well have no exposure or cost either.
+        observed, amounts = pl.col("observed").fill_null(False), pl.selectors.matches("^weight$|_cost$")
+        rows = rows.with_columns(
+            amounts.fill_null(pl.when(~observed).then(0)), outcome=pl.when(observed).then(outcome)
+        )
     rows = drop_repeats(rows, events_only)
     has_arrived = outcome != 0 if events_only and model.outcomes.time else outcome.is_not_null()
-    arrivals = _tally(
-        rows.lazy().filter(has_arrived).select("day", dated=dated), "dated", "arrivals", pl.len()
-    )
-
     tests = [(Reason.AMBIGUOUS, pl.col("ambiguous")), *faults(model.kind, ["prediction"], rows.columns)]
     if model.outcomes.path:
         tests.append((Reason.NO_ID, pl.any_horizontal(IDS.is_null())))
     if model.outcomes.time:
-        tests.append((Reason.UNDATED_OUTCOME, has_arrived & dated.is_null()))
+        tests.append((Reason.UNDATED_OUTCOME, has_arrived & pl.col("outcome_day").is_null()))
     usable, unusable = split(rows, tests)
+
+    dated = {"dated": "outcome_day"} if model.outcomes.time else {}
+    tallies = [
+        _tally("arrivals", rows.select("day", has_arrived.alias("counts"), **dated)),
+        _tally("set_aside", unusable.select("day", "reason", counts=True)),
+        _tally("unobserved", usable.select("day", counts=~observed)),
+    ]
     if events_only:
         usable = usable.with_columns(outcome=pl.when(observed).then(outcome.fill_null(0)))
     if model.outcomes.time:
-        usable = usable.with_columns(age=(dated - pl.col("day")).dt.total_days())
+        usable = usable.with_columns(age=(pl.col("outcome_day") - pl.col("day")).dt.total_days())
     if "false_negative_cost" in usable:
-        usable = usable.with_columns(
-            cost=pl.when(outcome == 1)
-            .then("false_negative_cost")
-            .when(outcome == 0)
-            .then("false_positive_cost")
+        cost = (
+            pl.when(outcome == 1).then("false_negative_cost").when(outcome == 0).then("false_positive_cost")
         )
+        usable = usable.with_columns(cost=cost)
+    return usable, pl.concat([TALLY.to_frame(), *tallies], how="diagonal")
 
-    counts = (
-        usable.lazy()
-        .select(
-            "day",
-            predicted=pl.when(outcome.is_not_null()).then(pl.col("prediction").cast(pl.Float64)),
-            has_outcome=outcome.is_not_null(),
-            is_unobserved=~observed,
-            is_event=outcome == 1,
-        )
-        .group_by("day")
-        .agg(
-            rows=pl.len(),
-            with_outcome=pl.sum("has_outcome"),
-            unobserved=pl.sum("is_unobserved"),
-            events=pl.sum("is_event") if model.kind == "probability" else 0,
-            predicted=pl.sum("predicted"),
-        )
+
+def _tally(of: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows that `counts` is true for, by the other columns."""
+    if not rows["counts"].any():
+        return TALLY.to_frame()
+    groups = Groups.by(*map(Key.of, rows.filter("counts").drop("counts")))
+    return groups.values.with_columns(of=pl.lit(of), rows=groups.sizes)
+
+
+def day_counts(tally: pl.DataFrame, summary: Summary) -> pl.DataFrame:
+    """A row for each day, with the counts that `History.days` describes."""
+    n, known = pl.col("n"), has_outcome(summary.kind)
+    events, predicted = (
+        (n * pl.col("outcome"), pl.col("sum_p")) if summary.kind == "probability" else (0 * n, 0.0 * n)
     )
-    return usable, _beside(counts, _tally(unusable.lazy(), "reason", "set_aside", pl.len()), arrivals)
-
-
-def add_counts(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """The counts of a day that was read in shards."""
-    both = pl.concat([one, other]).lazy()
-    set_aside, arrivals = (
-        _tally(both.select("day", name).explode(name).drop_nulls(name).unnest(name), by, name, pl.sum("rows"))
-        for name, by in (("set_aside", "reason"), ("arrivals", "dated"))
+    counts = summary.bins.group_by("day").agg(
+        cells=pl.len(),
+        rows=n.filter(ALL_ROWS).sum(),
+        with_outcome=n.filter(ALL_ROWS & known).sum(),
+        events=events.filter(ALL_ROWS).sum(),
+        predicted=predicted.filter(ALL_ROWS & known).sum(),
     )
-    return _beside(both.group_by("day").agg(pl.selectors.numeric().sum()), set_aside, arrivals)
-
-
-def _tally(rows: pl.LazyFrame, by: str, name: str, count: pl.Expr) -> pl.LazyFrame:
-    counts = rows.group_by("day", by).agg(rows=count.cast(pl.Int64)).sort(by)
-    return counts.group_by("day").agg(pl.struct(by, "rows").alias(name))
-
-
-def _beside(counts: pl.LazyFrame, set_aside: pl.LazyFrame, arrivals: pl.LazyFrame) -> pl.DataFrame:
-    joined = counts.join(set_aside, on="day", how="full", coalesce=True).join(arrivals, on="day", how="left")
-    return joined.with_columns(
-        pl.col("arrivals", "set_aside").fill_null([]),
-        pl.col("predicted").fill_null(0),
-        pl.selectors.integer().cast(pl.Int64).fill_null(0),
+    added = tally.lazy().group_by(pl.exclude("rows")).sum().sort("dated", "reason")
+    listed = added.group_by("day").agg(
+        arrivals=pl.struct("dated", "rows").filter(of="arrivals"),
+        set_aside=pl.struct("reason", "rows").filter(of="set_aside"),
+        unobserved=pl.col("rows").filter(of="unobserved").sum(),
+    )
+    both = counts.join(listed, on="day", how="full", coalesce=True)
+    return both.with_columns(
+        pl.col("arrivals", "set_aside").fill_null([]), pl.selectors.numeric().fill_null(0)
     ).collect()

@@ -6,9 +6,12 @@ from datetime import date
 from calibrant.monitor.config import Model
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.sources.connection import connect
+from calibrant.monitor.sources.screening import STRAY_ROWS
 from calibrant.monitor.sources.sides import describe_sources, open_sides
 from calibrant.monitor.sources.survey import Survey, files_of
-from calibrant.sql import query
+
+SAMPLED_OUTCOMES = 1_000_000
+RESCORED_SHARE = 0.25  # of the ids whose outcome changes. A few may have been rescored by chance.
 
 
 def days_with_outcomes(
@@ -19,14 +22,26 @@ def days_with_outcomes(
         sides = open_sides(
             connection, model, survey.labels(model), files_of(survey.predictions), outcome_files
         )
-        touched = query(
-            "touched",
-            predictions=sides.predictions_query(),
-            outcomes=sides.outcomes_query(),
-            keys=sides.keys,
-            since=since,
+        return {day for (day,) in connection.sql(sides.query("touched", since=since)).fetchall()}
+
+
+def refuse_if_ids_recur(model: Model, timezone: str, as_of: date, survey: Survey) -> None:
+    """An id's latest outcome stands for all its predictions. That is right for a revision, but not for an
+    account that is scored, and then judged, afresh each month."""
+    with connect(describe_sources(model), timezone) as connection:
+        files = files_of(survey.predictions), files_of(survey.outcomes)
+        sides = open_sides(connection, model, survey.labels(model), *files)
+        every = int(survey.outcomes["rows"].sum()) // SAMPLED_OUTCOMES
+        ((changing, rescored, example),) = connection.sql(
+            sides.query("rescored", as_of=as_of, every=every)
+        ).fetchall()
+    if rescored > max(STRAY_ROWS, RESCORED_SHARE * changing):
+        raise DataError(
+            f"Ids recur on both sides: {example!r} and others are predicted again between outcomes that differ, "
+            "so their earlier predictions would be judged against a later period's outcome. Use a composite id, "
+            'such as id = ["account", "month"], on both sides. If the prediction is of an event within the '
+            'horizon, set missing = "negative" instead.'
         )
-        return {day for (day,) in connection.sql(touched).fetchall()}
 
 
 def refuse_if_no_id_matches(model: Model, timezone: str, survey: Survey) -> None:

@@ -1,6 +1,6 @@
 """A model's predictions and outcomes as queries with fixed column names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from calibrant.monitor.config import Model, Source
@@ -8,7 +8,7 @@ from calibrant.monitor.sources.connection import Connection
 from calibrant.monitor.sources.labels import Labels
 from calibrant.monitor.sources.opening import open_table
 from calibrant.monitor.sources.table import Table
-from calibrant.monitor.summary import segment_column
+from calibrant.sql import query
 
 
 def cost_settings(model: Model) -> dict[str, float | str]:
@@ -43,13 +43,14 @@ class Sides:
     def keys(self) -> list[str]:
         return [f"key_{i}" for i in range(len(self.model.predictions.id))]
 
-    def predictions_query(self) -> str:
-        """Segment values come as hashes, which a `Vocabulary` turns back into text."""
+    def query(self, name: str, segments: Mapping[str, str] | None = None, **values: object) -> str:
+        """One of the templates that take both sides."""
+        sides = {"predictions": self.predictions_query(**segments or {}), "outcomes": self.outcomes_query()}
+        return query(name, keys=self.keys, **sides, **values)
+
+    def predictions_query(self, **segments: str) -> str:
         table, source = self.predictions, self.model.predictions
-        columns = {"day": table.day(source.time), "prediction": table.score(source.value)}
-        columns |= {
-            segment_column(i): f"hash({table.raw(name)})" for i, name in enumerate(self.model.segments)
-        }
+        columns = {"day": table.day(source.time), "prediction": table.score(source.value), **segments}
         columns |= {f"id_{i}": table.identity(name) for i, name in enumerate(source.id)}
         if source.id and table.type(source.time) != "DATE":
             columns["time"] = table.instant(source.time)

@@ -1,7 +1,9 @@
-"""Rows that arrive in any order, parked in one temporary file and read back a group at a time."""
+"""Rows that arrive in any order, handed back a group at a time. Those past a limit wait in a temporary file."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,30 +11,40 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
+HELD_BYTES = 150_000_000
+
 
 class Spill:
     def __init__(self, path: Path) -> None:
         self._path = str(path)
         self._writer: pa.ipc.RecordBatchFileWriter | None = None
-        self._places: dict[int, list[int]] = defaultdict(list)
-        self._written = 0
+        self._pieces: dict[int, list[pa.RecordBatch | int]] = defaultdict(list)
+        self._bytes = self._written = 0
 
     def add(self, rows: pl.DataFrame, groups: NDArray[np.uint16]) -> None:
-        order = np.argsort(groups, kind="stable")  # a radix sort, for 16 bits
-        table = rows[order].to_arrow()
-        self._writer = self._writer or pa.ipc.new_file(self._path, table.schema)
-        sizes = np.bincount(groups)
-        for group in np.flatnonzero(sizes).tolist():
-            for batch in table.slice(sizes[:group].sum(), sizes[group]).to_batches():
-                self._writer.write_batch(batch)
-                self._places[group].append(self._written)
-                self._written += 1
+        if (groups[1:] < groups[:-1]).any():
+            order = np.argsort(groups, kind="stable")  # a radix sort, for 16 bits
+            rows, groups = rows[order], groups.take(order)
+        (batch,) = rows.rechunk().to_arrow().to_batches()
+        self._bytes += batch.nbytes
+        starts = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1).tolist(), len(groups)]
+        for start, end in pairwise(starts):
+            self._pieces[int(groups[start])].append(self._parked(batch[start:end]))
+
+    def _parked(self, piece: pa.RecordBatch) -> pa.RecordBatch | int:
+        """The piece itself, or its place in the file."""
+        if self._bytes <= HELD_BYTES:
+            return piece
+        self._writer = self._writer or pa.ipc.new_file(self._path, piece.schema)
+        self._writer.write_batch(piece)
+        self._written += 1
+        return self._written - 1
 
     def groups(self) -> Iterator[pl.DataFrame]:
-        if self._writer is None:
-            return
-        self._writer.close()
-        with pa.OSFile(self._path) as file:
-            reader = pa.ipc.open_file(file)
-            for _, places in sorted(self._places.items()):
-                yield pl.DataFrame(pa.Table.from_batches(map(reader.get_batch, places))).rechunk()
+        with ExitStack() as opened:
+            if self._writer:
+                self._writer.close()
+                file = pa.ipc.open_file(opened.enter_context(pa.OSFile(self._path)))
+            for _, pieces in sorted(self._pieces.items()):
+                batches = [file.get_batch(piece) if isinstance(piece, int) else piece for piece in pieces]
+                yield pl.DataFrame(pa.concat_batches(batches))

@@ -8,14 +8,14 @@ import polars as pl
 
 from calibrant.monitor.config import Model, Source
 from calibrant.monitor.errors import DataError
-from calibrant.monitor.sources.connection import Connection, connect
+from calibrant.monitor.sources.connection import Connection, connect, explaining
 from calibrant.monitor.sources.files import is_database, list_files, stamp
 from calibrant.monitor.sources.labels import Labels, settle_labels
 from calibrant.monitor.sources.screening import MAX_SEGMENT_VALUES, refuse_if_too_fine
-from calibrant.monitor.sources.sides import cost_settings, observed_column, open_side
+from calibrant.monitor.sources.sides import cost_settings, describe_sources, observed_column, open_side
 from calibrant.monitor.sources.table import FILE_COLUMN, Table
 from calibrant.monitor.summary import segment_column
-from calibrant.sql import literal, query
+from calibrant.sql import query
 
 FINGERPRINT_MODULUS = 2**61 - 1
 
@@ -76,24 +76,27 @@ def files_of(entries: pl.DataFrame) -> tuple[str, ...]:
 def survey_sources(model: Model, timezone: str, previous: Survey | None = None) -> Survey:
     """`previous` must have been made under the same settings."""
     sides: dict[str, Source] = {"predictions": model.predictions, "outcomes": model.outcomes}
-    known = previous.entries if previous else ENTRIES.to_frame()
-    entries = [ENTRIES.to_frame()]
-    for side, source in sides.items():
-        if source.path is None:
-            continue
-        files = list_files(source)
-        # Stamped before they are read, so that a write meanwhile is seen next time.
-        stamps = pl.DataFrame({"side": side, "file": files, "stamp": list(map(stamp, files))})
-        # A view or a query can change while its file does not.
-        unchanged = (
-            known.clear() if is_database(source) else known.join(stamps, on=stamps.columns, how="semi")
-        )
-        changed = stamps.join(unchanged, on="file", how="anti")
-        entries.append(unchanged)
-        if changed.height:
-            with connect(source.path, timezone) as connection:
-                found = _read(connection, model, source, changed["file"].sort().to_list())
-            entries.append(changed.join(found, on="file", how="left").select(ENTRIES.names()).cast(ENTRIES))
+    sources = {side: source for side, source in sides.items() if source.path}
+    # Stamped before they are read, so that a write meanwhile is seen next time.
+    stamps = [(side, file, stamp(file)) for side, source in sources.items() for file in list_files(source)]
+    files = pl.DataFrame(stamps, ["side", "file", "stamp"], orient="row")
+    # A view or a query can change while its file does not.
+    databases = [side for side, source in sources.items() if is_database(source)]
+    known = previous.entries.filter(~pl.col("side").is_in(databases)) if previous else ENTRIES.to_frame()
+    entries = [known.join(files, on=files.columns, how="semi")]
+    if (
+        changed := files.join(known, on=files.columns, how="anti")
+        .sort("file")
+        .partition_by("side", as_dict=True)
+    ):
+        with connect(describe_sources(model), timezone) as connection:
+            for side, source in sources.items():
+                if (some := changed.get((side,))) is not None:
+                    with explaining(source.path):
+                        found = _read(connection, model, source, some["file"].to_list())
+                    entries.append(
+                        some.join(found, on="file", how="left").select(ENTRIES.names()).cast(ENTRIES)
+                    )
     return Survey(pl.concat(entries).with_columns(pl.col("rows").fill_null(0)).sort(pl.all()))
 
 
@@ -101,18 +104,13 @@ def _read(connection: Connection, model: Model, source: Source, files: Sequence[
     table = open_side(connection, model, source, files)
     columns = _columns(table, model)
     _refuse_ids(connection, table, columns, model)
-    file = literal(files[0]) if len(files) == 1 else f"source.{FILE_COLUMN}"
-    day = next((name for name in ("day", "outcome_day") if name in columns), "NULL::DATE")
-    side = table.select({"file": file, **columns})
+    lone_file = files[0] if len(files) == 1 else None
+    day = next((name for name in ("day", "outcome_day") if name in columns), None)
+    hashed = [name for name in columns if name not in ("day", "outcome_day", "whole_id")]
+    columns |= {} if lone_file else {"file": f"source.{FILE_COLUMN}"}
+    settings = {"lone_file": lone_file, "day": day, "hashed": hashed, "modulus": FINGERPRINT_MODULUS}
     found: pl.DataFrame = connection.sql(
-        query(
-            "survey",
-            side=side,
-            columns=columns,
-            day=day,
-            is_one_of_many=len(files) > 1,
-            modulus=FINGERPRINT_MODULUS,
-        )
+        query("survey", side=table.select(columns), columns=columns, **settings)
     ).pl()
     # A file that lacks a column reads as nulls among the others. Opened alone, it says so.
     whole = found.group_by("file").agg(pl.col("has_empty_column").all()).filter(~pl.col("has_empty_column"))
@@ -134,10 +132,8 @@ def _columns(table: Table, model: Model) -> dict[str, str]:
     if table.source is outcomes or outcomes.path is None:
         named += [outcomes.value, outcomes.time]
         if table.source is outcomes:
-            columns["without_id"] = " OR ".join(
-                f"{table.text(name) if table.is_text(name) else table.raw(name)} IS NULL"
-                for name in outcomes.id
-            )
+            parts = (table.text(name) if table.is_text(name) else table.raw(name) for name in outcomes.id)
+            columns["whole_id"] = f"CASE WHEN {' IS NOT NULL AND '.join(parts)} IS NOT NULL THEN 1 END"
         if outcomes.time:
             columns["outcome_day"] = table.outcome_day(outcomes.time)
         if outcomes.value and model.kind == "probability":

@@ -1,11 +1,12 @@
-"""Segment values travel as numbers: text would make the join, the spill and the sums several times dearer."""
+"""Segment values travel as small numbers: text would make the join, the spill and the sums far dearer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain
 
+import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 
 from calibrant.monitor.errors import SourceBusyError
 from calibrant.monitor.sources.connection import Connection
@@ -17,20 +18,23 @@ from calibrant.sql import query
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The values of one segment column. Spellings that differ only in padding have two hashes and one value."""
+    """The values of one segment column. A value's code is its hash, cut as short as keeps the codes apart.
+
+    Spellings that differ only in padding have two codes and one value.
+    """
 
     column: str
-    hashes: pl.Series
+    encoded: str
+    """The SQL for a row's code."""
+    places: np.ndarray
+    """By code: one more than its place in `values`, or 0 for a code that no row had."""
     values: pl.Series
 
-    def encode(self, rows: pl.DataFrame) -> pl.Series:
-        places = pc.index_in(rows[self.column].to_arrow(), self.hashes.to_arrow())
-        if places.null_count:
-            raise SourceBusyError("The predictions changed while they were being read. Run again.")
-        return pl.Series(self.column, places).cast(pl.UInt16)
-
     def decode(self, rows: pl.DataFrame) -> pl.Series:
-        return self.values.gather(rows[self.column]).alias(self.column)
+        places = self.places.take(rows[self.column].to_numpy())
+        if not places.all():
+            raise SourceBusyError("The predictions changed while they were being read. Run again.")
+        return self.values.gather(places - 1).alias(self.column)
 
 
 def read_vocabularies(connection: Connection, sides: Sides, days: Sequence[date]) -> list[Vocabulary]:
@@ -43,10 +47,18 @@ def read_vocabularies(connection: Connection, sides: Sides, days: Sequence[date]
     )
     texts = {column: table.segment(name, column) for column, name in segments.items()}
     found = connection.sql(query("vocabulary", side=side, texts=texts, days=days)).pl()
-    vocabularies = []
-    for column, name in segments.items():
-        codes = found.filter(segment=column).unique("code")
-        values = codes["value"].drop_nulls().unique().sort()
-        refuse_if_too_fine(name, len(values))
-        vocabularies.append(Vocabulary(column, codes["code"], codes["value"].cast(pl.Enum(values))))
-    return vocabularies
+    return [
+        _coded(column, name, table.raw(name), found.filter(segment=column).unique("hash"))
+        for column, name in segments.items()
+    ]
+
+
+def _coded(column: str, name: str, raw: str, found: pl.DataFrame) -> Vocabulary:
+    values, hashes = found["value"].drop_nulls().unique().sort(), found["hash"].to_numpy()
+    refuse_if_too_fine(name, len(values))
+    moduli = chain(range(2**16 - 20, 2**16), range(len(hashes) ** 2, 2**32))
+    modulus = next(modulus for modulus in moduli if pl.Series(hashes % modulus).is_unique().all())
+    places = np.zeros(modulus, np.uint32)
+    places[hashes % modulus] = np.arange(len(hashes)) + 1
+    encoded = f"(hash({raw}) % {modulus})::{'USMALLINT' if modulus < 2**16 else 'UINTEGER'}"
+    return Vocabulary(column, encoded, places, found["value"].cast(pl.Enum(values)))

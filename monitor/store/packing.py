@@ -6,7 +6,7 @@ import polars as pl
 
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import scan_table, write_part
-from calibrant.monitor.summary import ALL_ROWS, Summary
+from calibrant.monitor.summary import Summary
 
 SMALL_PART_CELLS = 100_000
 MAX_SMALL_PARTS = 20
@@ -22,8 +22,7 @@ def repacked(folder: Path, days: pl.DataFrame, written: pl.DataFrame) -> pl.Data
         meaning = MadeUnder.from_json(group["settings"][0]).meaning
         is_kept = pl.struct("day", "part").is_in(group.select(pl.struct("day", "part")).to_series().implode())
         bins, detail = (
-            scan_table(folder, table, group).filter(is_kept).drop("part").sort(~ALL_ROWS, maintain_order=True)
-            for table in ("bins", "detail")
+            scan_table(folder, table, group).filter(is_kept).drop("part") for table in ("bins", "detail")
         )
         part = write_part(folder, Summary(meaning["kind"], bins, detail), "weight" in meaning["predictions"])
         moved = group.drop("pack").with_columns(**part)

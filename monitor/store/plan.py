@@ -11,7 +11,7 @@ import polars as pl
 from calibrant.monitor.config import Model
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.sources.batch import Batch
-from calibrant.monitor.sources.matching import days_with_outcomes
+from calibrant.monitor.sources.matching import days_with_outcomes, refuse_if_ids_recur
 from calibrant.monitor.sources.screening import Reason, refuse_if_too_many
 from calibrant.monitor.sources.survey import FINGERPRINT_MODULUS, Survey, files_of, survey_sources
 from calibrant.monitor.store.purges import Feed, lost_predictions
@@ -76,6 +76,8 @@ def plan_run(
             lost = _lost_dates(_known(before, previous.as_of), _known(survey, previous.as_of), gone)
             short = _in_reach(model, days["day"], lost)
     stale -= lost_predictions(stored, days, settings)
+    if stale and model.outcomes.path and model.outcomes.time and model.outcomes.missing == "unknown":
+        refuse_if_ids_recur(model, timezone, as_of, survey)
     batches = _batches(model, timezone, as_of, survey, days, stale, spread)
     first_date = min(
         survey.outcomes["day"].drop_nulls(), default=date.max if model.outcomes.time else date.min

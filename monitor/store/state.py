@@ -17,8 +17,9 @@ from calibrant.monitor.history import DAYS
 from calibrant.monitor.locations import is_remote
 from calibrant.monitor.store.files import replace_file
 from calibrant.monitor.store.settings import MadeUnder
-from calibrant.monitor.summary import Summary
-from calibrant.monitor.summary.build import UNWEIGHTED_TWINS, outline, with_weights
+from calibrant.monitor.summary import ALL_ROWS, Summary
+from calibrant.monitor.summary.build import outline
+from calibrant.monitor.summary.terms import UNWEIGHTED_TWINS, with_weights
 
 FORMAT_VERSION = 1
 ROW_GROUP_CELLS = 32_768
@@ -121,14 +122,14 @@ def part_file(folder: Path, table: str, part: str) -> Path:
 def write_part(folder: Path, summary: Summary, is_weighted: bool) -> dict[str, pl.Expr]:
     """Gives the columns by which days point to it. It never changes, and counts for nothing until they do."""
     part, pointers = uuid4().hex, {}
-    summary = summary.map(lambda table: table.collect().lazy())
+    summary = summary.map(lambda cells: cells.collect().lazy())
     for table, cells in zip(SUMMARY_TABLES, (summary.bins, summary.detail, outline(summary)), strict=True):
         if table != "detail" and not is_weighted:
             cells = cells.drop(UNWEIGHTED_TWINS, strict=False)
-        content = io.BytesIO()
         # The totals come first, so with small row groups a reader of them can pass over the slices.
-        cells.with_columns(part=pl.lit(part)).collect().write_parquet(
-            content, compression="lz4", row_group_size=ROW_GROUP_CELLS
+        ordered = pl.concat([cells.filter(ALL_ROWS), cells.filter(~ALL_ROWS)]).with_columns(part=pl.lit(part))
+        ordered.collect().write_parquet(
+            content := io.BytesIO(), compression="lz4", row_group_size=ROW_GROUP_CELLS
         )
         replace_file(part_file(folder, table, part), content.getvalue())
         pointers[f"{table}_crc"] = pl.lit(zlib.crc32(content.getbuffer()), pl.Int64)

@@ -32,7 +32,7 @@ class Summary:
         `detail`, keyed by a coarser `bin` and a rounded `error`: `n`, `weight`, `mean_prediction`,
         `mean_outcome`. With per-row costs, `short_cost` and `long_cost` sum w × the cost per unit.
 
-    When `exact`, every distinct prediction is its own bin and every row of a numeric model its own cell.
+    When `exact`, nothing is rounded or pooled: each row is a cell of each of its slices, in the rows' order.
     """
 
     kind: Kind
@@ -62,6 +62,7 @@ def weighted_mean(column: str) -> pl.Expr:
 
 
 MEANS = ("mean_prediction", "mean_outcome")
+MOMENTS = ("m2_prediction", "co_moment", "m2_outcome")
 
 
 def recentred(prediction_mean: pl.Expr, outcome_mean: pl.Expr) -> dict[str, pl.Expr]:

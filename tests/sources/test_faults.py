@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from worlds import scored, totals, totals_of
 
-from calibrant.flows import runner
+from calibrant.monitor import runner
 
 ROWS = scored()
 HOLD = "import duckdb, sys, time; c = duckdb.connect(sys.argv[1]); print(flush=True); time.sleep(float(sys.argv[2]))"

@@ -273,7 +273,7 @@ def test_days_are_summarised_alike_in_one_batch_or_many(world, monkeypatch):
     monkeypatch.setattr("calibrant.monitor.store.plan.BATCH_ROWS", 200)
     monkeypatch.setattr(batch, "CHUNK_ROWS", 70)
     assert totals(world.configure({"path": "p"}).fill()) == totals_of(rows)
-    assert len(list((world.store / "bins").iterdir())) > 3
+    assert len(list((world.store / "bins").iterdir())) == 3
 
 
 @pytest.mark.parametrize("kind", ["probability", "numeric"])
@@ -295,3 +295,26 @@ def test_a_day_too_large_for_memory_is_read_in_shards_with_the_same_result(
             ).fill()
         )
     assert_same_history(*histories)
+
+
+def monthly_accounts():
+    """Forty accounts, each scored on three days and judged ten days after each."""
+    rows = scored(days=3, rows_a_day=40).with_columns(month=pl.col("id") // 40, id=pl.col("id") % 40)
+    rows = rows.with_columns(day=day(0) + pl.duration(days=30 * pl.col("month")))
+    return rows, rows.select("id", "month", "y", seen=pl.col("day") + pl.duration(days=10))
+
+
+def test_accounts_scored_and_judged_each_month_are_refused_until_the_id_names_the_month(world):
+    rows, outcomes = monthly_accounts()
+    world.write("p.parquet", rows.drop("y")).write("o.parquet", outcomes)
+    assert "composite id" in world.join(value="y", time="seen").failure()
+    world.join({"id": ["id", "month"]}, id=["id", "month"], value="y", time="seen")
+    assert totals(world.fill()) == totals_of(rows)
+
+
+def test_a_revised_outcome_stands_for_every_prediction_made_before_the_first(world):
+    rows, outcomes = monthly_accounts()
+    world.write("p.parquet", rows.drop("y"))
+    world.write("o.parquet", outcomes.with_columns(pl.col("seen") + pl.duration(days=100)))
+    latest = rows.with_columns(pl.last("y").over("id"))
+    assert totals(world.join(value="y", time="seen").fill()) == totals_of(latest)

@@ -21,6 +21,7 @@ def due(world, monkeypatch):
     """A store of several parts, and a source in which some days are revised and others new."""
     with monkeypatch.context() as patch:
         patch.setattr("calibrant.monitor.sources.batch.CHUNK_ROWS", 400)
+        patch.setattr("calibrant.monitor.store.staging.SMALL_PART_CELLS", 1)
         world.write("p.parquet", OLD).configure(segments=["region"]).run(15)
     return world.write("p.parquet", NEW)
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from calibrant.monitor.summary import ALL_ROWS, pooled_moments, summarise
-from calibrant.monitor.summary.edges import COARSE, FINE, amount_edges, bin_index, round_errors, score_edges
+from calibrant.monitor.summary.edges import COARSE, FINE, amount_edges, bin_index, error_index, score_edges
 
 DAY = date(2024, 1, 1)
 
@@ -30,9 +30,30 @@ def test_a_score_on_an_edge_goes_up_at_either_precision(dtype):
     assert edges.gather(bin_index(pl.Series(scores, dtype=dtype), edges)).to_list() == scores
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("edges", [score_edges((1 / 21,)), amount_edges(FINE)], ids=["scores", "amounts"])
+def test_values_on_beside_and_between_edges_fall_in_the_bin_that_a_search_finds(edges, dtype):
+    steps = edges.to_numpy().astype(dtype)
+    between = steps[:-1] + np.diff(steps) * np.random.default_rng(0).random((20, len(steps) - 1), dtype)
+    beside = [np.nextafter(steps[1:], dtype(-np.inf)), np.nextafter(steps[:-1], dtype(np.inf))]
+    values = np.concatenate([steps, *beside, between.ravel(), [dtype(-0.0)]])
+    assert (bin_index(pl.Series(values), edges) == steps.searchsorted(values, side="right") - 1).all()
+
+
 def test_rounded_errors_keep_their_sign_and_small_whole_numbers():
     errors = pl.Series([-12.0, -3.0, -1e-30, -0.0, 0.0, 1e-30, 1.0, 7.0, 104.0, 106.0])
-    assert round_errors(errors).to_list() == [-12, -3, -1e-12, 0, 0, 1e-12, 1, 7, 100, 110]
+    assert amount_edges(COARSE).gather(error_index(errors)).to_list() == [
+        -12,
+        -3,
+        -1e-12,
+        0,
+        0,
+        1e-12,
+        1,
+        7,
+        100,
+        110,
+    ]
 
 
 def test_each_columns_slices_add_up_to_the_sums_of_the_rows():

@@ -8,7 +8,6 @@ from typing import ParamSpec, TypeVar
 import polars as pl
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
-from calibrant.monitor.alerts import Announcement
 from calibrant.monitor.errors import SourceBusyError
 from calibrant.monitor.sources.batch import Advance, Batch
 from calibrant.monitor.store.staging import summarise_batch
@@ -23,7 +22,6 @@ PROGRESS: ContextVar[Callable[[str, str, float], object]] = ContextVar("progress
 
 
 class Runner:
-    events: Callable[[Announcement], object] | None = None
     cluster: str | None = None
 
     def call(self, name: str, step: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
