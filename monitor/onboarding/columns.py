@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import polars as pl
@@ -134,7 +133,9 @@ class Column:
         is_bare = mostly(values.str.contains(r"^[\d.]+$")) and not mostly(values.str.contains(r"\..*\."))
         if not mostly(values.str.contains(r"\d.*\d.*\d.*\d")) or (is_bare and not self.says("time")):
             return []
-        formats = [*EPOCH_FORMATS, *map("".join, product(_DAYS, _CLOCKS))]
+        marks = set(values[:20].str.replace_all(r"[\w\s]", ""))
+        written = (day + clock for day in _DAYS for clock in _CLOCKS)
+        formats = [*EPOCH_FORMATS, *(each for each in written if re.sub(r"%.|\s", "", each) in marks)]
         # polars reads both long and short names of months with either code.
         other_month = "%b" if values.str.contains("[a-zA-Z]{4}").any() else "%B"
         likely = (each for each in formats if other_month not in each and _days(values[:20], each).count())
