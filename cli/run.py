@@ -15,8 +15,8 @@ from calibrant.flows.discovery import is_api_configured
 from calibrant.flows.night import ModelRun, Night, checked_as_of, run_night
 from calibrant.monitor.alerts import notify_failure
 from calibrant.monitor.config import Config
-from calibrant.monitor.config_file import load_config, select_models
-from calibrant.monitor.errors import CalibrantError
+from calibrant.monitor.config_file import channels_despite_faults, load_config, select_models
+from calibrant.monitor.errors import CalibrantError, UsageError
 from calibrant.monitor.runner import PROGRESS
 from calibrant.monitor.text import printable
 
@@ -46,7 +46,7 @@ def run(
     fail_on_incident
         Exit with status 3 if an incident is open.
     """
-    settings = load_config(config)
+    settings = _loaded(config)
     select_models(settings, model)  # a mistake is reported before a server is started for it
     as_of = checked_as_of(settings, as_of)
     with _progress_bar():
@@ -56,6 +56,15 @@ def run(
             night = run_night(settings, as_of, model, rebuild)
     _print_summary(night)
     return 1 if night.has_failed else 3 if fail_on_incident and night.has_incident else 0
+
+
+def _loaded(config: Path) -> Config:
+    try:
+        return load_config(config)
+    except UsageError as error:
+        if not stderr.is_terminal:  # no one is watching, and silence would look like health
+            notify_failure(channels_despite_faults(config), {"the run": str(error)})
+        raise
 
 
 def _run_as_flow(settings: Config, config: Path, as_of: date, model: str | None, rebuild: bool) -> Night:

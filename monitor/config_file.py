@@ -1,6 +1,7 @@
 """Read `calibrant.toml`, and say of a mistake which key it is in and how to mend it."""
 
 import tomllib
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,9 +36,30 @@ _MEANINGS = {
 
 def load_config(path: Path | str) -> Config:
     path = Path(path)
+    settings = _read_toml(path)
+    if unsettled := list(_unsettled(settings)):
+        raise UsageError(
+            f'{path} still has "?" for {", ".join(unsettled)}. The comment above each says how to settle it.'
+        )
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return Config.model_validate(settings, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the mistake to report.
+        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise UsageError(f"{path}: {_explain(first)}") from None
+
+
+def channels_despite_faults(path: Path) -> Notify:
+    """Whom to tell that the rest of the config is broken."""
+    try:
+        return Notify.model_validate(_read_toml(path).get("notify", {}))
+    except (UsageError, ValidationError):
+        return Notify()
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UsageError(
             f"Cannot read {path}: {error.strerror}. Give the config with --config, write one with "
@@ -49,10 +71,15 @@ def load_config(path: Path | str) -> Config:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Put text in quotes, and a path with backslashes in single ones."
         ) from None
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the mistake to report.
-        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise UsageError(f"{path}: {_explain(first)}") from None
+
+
+def _unsettled(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """The keys that `init` could not fill in."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _unsettled(value, f"{prefix}{key}.")
+        elif value == "?":
+            yield prefix + key
 
 
 def select_models(config: Config, name: str | None) -> list[str]:

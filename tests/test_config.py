@@ -33,6 +33,7 @@ def test_paths_are_relative_to_the_config_file(tmp_path):
             GOOD.replace("horizon_days = 90", ""),
             ["models.loans.horizon_days is missing", "horizon_days = 90"],
         ),
+        (GOOD.replace('"y"', '"?"'), ['still has "?" for models.loans.outcomes.value']),
         (GOOD.replace("= 90", "= -1"), ["horizon_days is -1", "greater than or equal to 0"]),
         (GOOD.replace("= 90", "= true"), ["horizon_days is true", "integer"]),
         (GOOD.replace('"probability"', '"binary"'), ["kind is 'binary'", "'probability' or 'numeric'"]),

@@ -1,6 +1,6 @@
 """Whole-process time and memory, beside baselines from the same run: python benchmarks/speed [PART]...
 
-The parts are small, large, huge, night, commands, shapes and prefect. All but huge run by default.
+The parts are small, rivals, large, huge, night, commands, shapes and prefect. All but huge run by default.
 """
 
 import shutil
@@ -16,6 +16,12 @@ from timing import CALIBRANT, Timing, prefect_server, show, timed
 from workload import FIRST_DAY, write_files, write_nights, write_other_layouts
 
 BASELINES = [sys.executable, Path(__file__).with_name("baselines.py")]
+SKETCHES = ("sketch_polars", "sketch_duckdb")
+RIVALS = {
+    "nannyml": (30, "nannyml==0.13.1", "statsmodels", "pandas<3", "pyarrow"),
+    "evidently": (3, "evidently==0.7.23", "pandas<3", "pyarrow"),
+}
+AGREEMENT = {"n": 0, "bias": 1e-9, "brier": 1e-9, "log_loss": 1e-9, "ece": 1e-9, "auc": 0.005}
 LAYOUTS = {"files": "one file a side", "partitions": "day partitions", "duckdb": "DuckDB tables"}
 
 
@@ -28,18 +34,15 @@ def first_run(config: Path, days: int, repeats: int) -> Timing:
     return timed(night_command(config, days), repeats, lambda: shutil.rmtree(output, ignore_errors=True))
 
 
-def check_agreement(folder: Path, baseline: str) -> None:
+def check_agreement(folder: Path, baseline: str, slice_days: int = 30 * 47) -> None:
     command = [*CALIBRANT, "metrics", "--config", folder / "files.toml", "--by", "day", "--format", "csv"]
     ours = pl.read_csv(subprocess.check_output(command), infer_schema_length=None)
     ours = ours.with_columns(pl.col("value").fill_null("all"), day="period")
     theirs = pl.read_csv(folder / f"{baseline}.csv")
     both = ours.join(theirs, on=["day", "value"])
-    assert both.height == theirs.height == ours.height
-    limits = {"n": 0, "bias": 1e-9, "brier": 1e-9, "log_loss": 1e-9, "ece": 1e-9, "auc": 0.005}
-    gaps = both.select((pl.col(name) - pl.col(f"{name}_right")).abs().max() for name in limits).row(
-        0, named=True
-    )
-    assert all(gaps[name] <= limit for name, limit in limits.items()), gaps
+    assert both.height == theirs.height == slice_days
+    gaps = {name: (both[name] - both[f"{name}_right"]).abs().max() for name in AGREEMENT if name in theirs}
+    assert all(gap <= AGREEMENT[name] for name, gap in gaps.items()), gaps
     print(f"  agrees with {baseline} on {both.height:,} slice-days; largest gap in AUC {gaps['auc']:.1e}")
 
 
@@ -47,20 +50,37 @@ def small(folder: Path) -> None:
     write_files(folder, 30, 100_000)
     ours = first_run(folder / "files.toml", 30, 3)
     show("30 x 100,000: calibrant run", ours)
-    for name in ("floor", "polars", "pandas"):
+    for name in ("floor", *SKETCHES, "polars", "pandas"):
         show(f"  {name}", timed([*BASELINES, name, folder], 1 if name == "pandas" else 3), ours)
     check_agreement(folder, "pandas")
+
+
+def rivals(folder: Path) -> None:
+    """Each in an environment of its own, which uv downloads once."""
+    write_files(folder, 30, 100_000)
+    ours = first_run(folder / "files.toml", 30, 3)
+    show("30 x 100,000: calibrant run", ours)
+    for name, (days, *packages) in RIVALS.items():
+        uv, python = [sys.executable, "-m", "uv", "--quiet"], folder / name / "bin" / "python"
+        subprocess.run([*uv, "venv", "--python", sys.executable, folder / name], check=True)
+        subprocess.run(
+            [*uv, "pip", "install", "--compile-bytecode", "--python", python, *packages], check=True
+        )
+        timing = timed([python, Path(__file__).with_name("rivals.py"), name, folder, days])
+        show(f"  {packages[0]}, {days} of the days", timing, ours)
+        check_agreement(folder, name, days * 47)
 
 
 def large(folder: Path) -> None:
     write_files(folder, 30, 1_000_000)
     write_other_layouts(folder)
-    floor = timed([*BASELINES, "floor", folder], 2)
+    floor = timed([*BASELINES, "floor", folder], 3)
     show("30 x 1M: floor", floor)
-    show("  polars", timed([*BASELINES, "polars", folder]), floor)
+    for name in (*SKETCHES, "polars"):
+        show(f"  {name}", timed([*BASELINES, name, folder], 2), floor)
     for layout, words in LAYOUTS.items():
-        show(f"  calibrant run, {words}", first_run(folder / f"{layout}.toml", 30, 2), floor)
-    check_agreement(folder, "polars")
+        show(f"  calibrant run, {words}", first_run(folder / f"{layout}.toml", 30, 3), floor)
+        check_agreement(folder, "polars")
 
 
 def huge(folder: Path) -> None:
@@ -137,7 +157,7 @@ def prefect(folder: Path) -> None:
         show("  as a flow on a running server", first_run(folder / "files.toml", 30, 3), plain)
 
 
-PARTS = {part.__name__: part for part in (small, large, huge, night, commands, shapes, prefect)}
+PARTS = {part.__name__: part for part in (small, rivals, large, huge, night, commands, shapes, prefect)}
 
 for name in sys.argv[1:] or [name for name in PARTS if name != "huge"]:
     with tempfile.TemporaryDirectory() as scratch:

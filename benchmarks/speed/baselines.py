@@ -1,6 +1,6 @@
-"""What a team would write instead. Run as: baselines.py floor|polars|pandas FOLDER
+"""What a team would write instead. Run as: baselines.py NAME FOLDER
 
-The last two write metrics and the best cutoff per day and slice to FOLDER/NAME.csv.
+`polars` and `pandas` write metrics and the best cutoff per day and slice to FOLDER/NAME.csv.
 """
 
 import sys
@@ -13,15 +13,44 @@ FALSE_POSITIVE, FALSE_NEGATIVE = 1, 10
 def floor(folder: Path):
     import polars as pl
 
-    sides = (pl.scan_parquet(folder / f"{side}.parquet") for side in ("predictions", "outcomes"))
-    return next(sides).join(next(sides), on="id").collect()
+    predictions, outcomes = (
+        pl.scan_parquet(folder / f"{side}.parquet") for side in ("predictions", "outcomes")
+    )
+    return predictions.cast(dict.fromkeys(SEGMENTS, pl.Categorical)).join(outcomes, on="id").collect()
+
+
+def sketch_polars(folder: Path) -> None:
+    _sum_by_bin(floor(folder))
+
+
+def sketch_duckdb(folder: Path) -> None:
+    import duckdb
+    import polars as pl
+
+    joined = duckdb.sql(f"FROM '{folder}/predictions.parquet' JOIN '{folder}/outcomes.parquet' USING (id)")
+    pieces = map(pl.DataFrame, joined.to_arrow_reader())
+    _sum_by_bin(pl.concat(rows.drop("id").cast(dict.fromkeys(SEGMENTS, pl.Categorical)) for rows in pieces))
+
+
+def _sum_by_bin(rows) -> None:
+    """The bare idea of the store: no checks, no files and no report."""
+    import polars as pl
+
+    p = pl.col("p")
+    terms = rows.lazy().with_columns(
+        bin=((p / (1 - p)).log() * 50).floor().cast(pl.Int16),
+        p2=p * p,
+        loss=(1 - pl.col("y") - p).abs().log(),
+    )
+    sums = pl.len(), pl.sum("p", "p2", "loss")
+    pl.collect_all(terms.group_by("day", segment, "bin", "y").agg(*sums) for segment in SEGMENTS)
 
 
 def polars(folder: Path) -> None:
     import polars as pl
 
     p, y = pl.col("p"), pl.col("y")
-    rows = floor(folder).select("day", "p", y.cast(pl.Float64), pl.col(SEGMENTS).cast(pl.Categorical))
+    rows = floor(folder).select("day", "p", y.cast(pl.Float64), *SEGMENTS)
     # One sort serves every slice's AUC and cost curve, since groups keep the order of their rows.
     terms = {
         "error": p - y,
@@ -88,4 +117,4 @@ def pandas(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"floor": floor, "polars": polars, "pandas": pandas}[sys.argv[1]](Path(sys.argv[2]))
+    globals()[sys.argv[1]](Path(sys.argv[2]))

@@ -7,6 +7,7 @@ from typing import Any, Self
 from calibrant.monitor.config import Model
 
 _COUNTING = {"time", "date_format", "where", "query"}
+_COLUMNS = {"time", "value", "weight"}
 _MEANING = {"value", "weight", "observed", "positive", "negative", "missing"}
 
 
@@ -27,7 +28,8 @@ class MadeUnder:
             dumped: dict[str, Any] = getattr(model, side).model_dump(
                 mode="json", include=keys, exclude_defaults=True
             )
-            return dumped
+            # Columns are found whatever their case or padding.
+            return dumped | {key: dumped[key].strip().casefold() for key in dumped.keys() & _COLUMNS}
 
         sides = ("predictions", "outcomes")
         costs = part(

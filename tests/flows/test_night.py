@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import polars as pl
+from webhook import webhook
 from worlds import day, scored
 
 BROKEN = """
@@ -29,6 +30,13 @@ def test_one_models_failure_does_not_stop_the_others_and_shows_in_the_exit_statu
     assert str(reports / "m" / "2024-01-10.html") in result.out
     assert "missing.parquet" in (reports / "index.html").read_text(encoding="utf-8")
     assert calibrant("run", "--config", world.config, "--model", "m").status == 0
+
+
+def test_an_unattended_run_tells_the_channels_that_its_config_is_broken(world, calibrant):
+    with webhook() as (url, posts):
+        world.configure(top=f'notify.urls = "{url}"', horizon=3)
+        assert calibrant("run", "--config", world.config).status == 2
+    assert ["horizon is not a setting" in post["message"] for post in posts] == [True]
 
 
 def test_a_model_is_never_called_healthy_before_it_can_be_judged(world):

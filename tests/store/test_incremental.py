@@ -253,6 +253,11 @@ class TestPurges:
             self.ROWS
         )
 
+    def test_writing_a_column_in_another_case_keeps_frozen_days_in_the_figures(self, stored):
+        stored.write("p.parquet", self.ROWS[100:]).fill(31)
+        history = stored.join({"value": "P"}, horizon_days=5, time="Seen", missing="negative").fill(32)
+        assert totals(history) == totals_of(self.ROWS)
+
     def test_a_new_filter_is_not_taken_for_a_purge(self, stored):
         history = stored.join({"where": "region = 'north'"}, 5, time="seen", missing="negative").fill(31)
         assert totals(history) == totals_of(self.ROWS.filter(region="north"))
