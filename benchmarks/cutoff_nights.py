@@ -11,7 +11,7 @@ from scipy.special import expit, logit, ndtr
 
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions import Window, cutoff, decide
-from calibrant.monitor.decisions.tally import Book, Prices, Tally
+from calibrant.monitor.decisions.tally import Book, Tally
 
 YEAR = 365
 
@@ -35,7 +35,8 @@ def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar, s
         yes, no = (1.0 * (totals[last] - totals[first]) for totals in (events, others))
         return Tally(yes, no, 0 * no, yes * world.miss, no, yes * world.miss**2, no)
 
-    costs, slices = Costs(current_cutoff=world.formula), pl.DataFrame({"series": range(series)})
+    costs = Costs(false_positive=1, false_negative=world.miss, current_cutoff=world.formula)
+    slices = pl.DataFrame({"series": range(series)})
     window, nothing = Window(date.min, date.max, span, date.max, 1), np.zeros(series, bool)
     advised = nothing
     with patch.object(cutoff, "bars", lambda _: bar):
@@ -43,10 +44,9 @@ def ever_advised(world: World, rows_a_day: float, series: int, span: int, bar, s
             first = max(night - span, 0)
             middle = (first + night) // 2
             parts = tally(first, night), tally(first, middle), tally(middle, night)
-            book = Book(window, Prices(1, world.miss), slices, expit(edges), expit(edges), scores, *parts)
-            options = cutoff.find_options(book, costs, parts[0].unknown > 0, False)
-            choice = cutoff.choose(book, costs, options, 0.0 * nothing, nothing, False)
-            advised = advised | (choice.chosen != options.start)
+            book = Book(window, costs, slices, 0.0 * nothing, expit(edges), expit(edges), scores, *parts)
+            choice = cutoff.choose(book, parts[0].unknown > 0, nothing, False)
+            advised = advised | (choice.chosen != choice.start)
     return advised
 
 

@@ -9,11 +9,12 @@ import polars as pl
 from cyclopts import Parameter
 
 from calibrant.cli.figures import print_grid, print_heading
-from calibrant.monitor.alerts import read_incidents
-from calibrant.monitor.assessment import assess
+from calibrant.monitor.alerts.ledger import read_ledger
 from calibrant.monitor.config_file import load_config
-from calibrant.monitor.decisions import Decision, Question
+from calibrant.monitor.data_checks import check_data
+from calibrant.monitor.decisions import Decision, Question, decide
 from calibrant.monitor.decisions.advice import cutoff_text, percent
+from calibrant.monitor.drift import DriftCheck, check_drift
 from calibrant.monitor.history import History
 from calibrant.monitor.metrics.stored import check_days
 from calibrant.monitor.store import stored_histories
@@ -48,12 +49,16 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
 
 
 def decisions(config: Path, model: str | None, question: Question) -> Iterator[tuple[History, Decision]]:
-    """Reached as the night reaches them, so that they agree with its report."""
+    """The drifts are those on record, so that these agree with the night's report."""
     check_days(question.first, question.last)
     settings = load_config(config)
     for history in stored_histories(settings, model):
-        ledger = read_incidents(settings.store_folder(history.name)) or ()
-        yield history, assess(history, ledger, question).decision
+        ledger, data = read_ledger(settings.store_folder(history.name)), check_data(history)
+        standing = [entry.incident for entry in ledger or ()]
+        drift = DriftCheck(tuple(entry.incident for entry in ledger or () if not entry.lapsed))
+        drift = check_drift(history, data.incomplete_days) if ledger is None else drift
+        skip = data.incomplete_days | drift.passed_days
+        yield history, decide(history, drift.began, data.blocks_advice, standing, question, skip)
 
 
 def print_title(history: History, decision: Decision) -> None:

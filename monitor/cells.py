@@ -4,7 +4,7 @@ Hashing the names of slices is most of the cost of a group-by. A slice's cells l
 looked up once for each run of them. Any other order gives the same result, only more slowly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,14 +49,18 @@ def batches(cells: pl.LazyFrame, numbers: Numbers, *columns: pl.Expr) -> Iterato
         yield [index, *(column.to_numpy() for column in others)]
 
 
-def roll_up(cells: pl.LazyFrame, group: pl.Expr, *terms: pl.Expr) -> Cells:
-    """Sum the terms by slice, day and `group`, a whole number from −128 to 127."""
+def roll_up(cells: pl.LazyFrame, *columns: pl.Expr, terms: Callable[..., Any] = lambda *x: x) -> Cells | None:
+    """Sum by slice, day and group. The columns are the group, from −128 to 127, and then what to sum; or
+    `terms` makes these from them. None if there are no cells."""
     half_day, half_group, shift = 2 ** (DAY_BITS - 1), 2 ** (GROUP_BITS - 1), DAY_BITS + GROUP_BITS
-    key = (pl.col("day").cast(pl.Int64) + half_day) * 2**GROUP_BITS + group.cast(pl.Int64) + half_group
     numbers: Numbers = {}
-    parts = [(np.zeros(0, int), np.zeros((len(terms), 0)))]
-    for index, keys, *values in batches(cells, numbers, key, *(term.cast(pl.Float64) for term in terms)):
-        parts.append(_add_neighbours(index << shift | keys, values))
+    parts = []
+    for index, day, *arrays in batches(cells, numbers, pl.col("day").cast(pl.Int64), *columns):
+        group, *values = terms(*arrays)
+        keys = index << shift | (day + half_day) << GROUP_BITS | group.astype(int) + half_group
+        parts.append(_add_neighbours(keys, values))
+    if not numbers:
+        return None
     keys, sums = (np.concatenate(side, axis=-1) for side in zip(*parts, strict=True))
     order = np.argsort(keys, kind="stable")
     keys, sums = _add_neighbours(keys[order], sums.take(order, axis=1))
@@ -68,6 +72,5 @@ def roll_up(cells: pl.LazyFrame, group: pl.Expr, *terms: pl.Expr) -> Cells:
 
 
 def _add_neighbours(keys: Ints, values: Any) -> tuple[Ints, Floats]:
-    is_first = np.diff(keys, prepend=-1) != 0
-    run = np.cumsum(is_first) - 1
-    return keys[is_first], np.stack([np.bincount(run, each) for each in values])
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    return keys[starts], np.stack([np.add.reduceat(each, starts, dtype=float) for each in values])

@@ -59,13 +59,13 @@ def cutoff_advice(cutoffs: pl.DataFrame, costs: Costs, window: Window) -> str:
 
 
 def _own_cutoffs(slices: pl.DataFrame, overall: Row) -> list[str]:
-    own = slices.filter("change", pl.col("reason").is_in([Reason.HOLDS, Reason.STANDS]))
-    if overall["change"]:
-        # A slice that only follows the overall advice is not worth naming.
-        own = own.filter(~pl.lit(overall["recommended"]).is_between("near_low", "near_high"))
+    moved = (
+        row for row in slices.filter(slices["change"]).to_dicts() if row["reason"] != Reason.OVER_CAPACITY
+    )
+    own = [row for row in moved if row["recommended"] != overall["recommended"]]
     named = [
         f"{cutoff_text(row['recommended'])} for {slice_name(row['segment'], row['value'])}"
-        for row in own.sort("saving", descending=True, nulls_last=True).head(NAMED_SLICES).to_dicts()
+        for row in sorted(own, key=lambda row: -(row["saving"] or 0))[:NAMED_SLICES]
     ]
     more = f", and {len(own) - len(named)} more" if len(own) > len(named) else ""
     return [f"Some slices would do better with their own cutoff: {', '.join(named)}{more}."] if named else []
@@ -163,11 +163,8 @@ def capacity_advice(bands: pl.DataFrame, costs: Costs) -> str:
 
 
 def _reviews(band: Row) -> str:
-    return (
-        f"{band['reviews_per_day']:,.0f}"
-        if band["reviews_per_day"] >= 1
-        else number(band["reviews_per_day"], 1)
-    )
+    reviews = band["reviews_per_day"]
+    return f"{reviews:,.0f}" if reviews >= 1 else number(reviews, 1)
 
 
 def service_advice(service: pl.DataFrame, costs: Costs, window: Window) -> str:

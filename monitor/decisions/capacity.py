@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.config import Costs
-from calibrant.monitor.decisions.tally import Book, Flags, below, flagged, share
+from calibrant.monitor.arrays import Flags
+from calibrant.monitor.decisions.tally import Book, flagged, share
 
 BANDS = 5
 # A cutoff whose flags are this near the capacity fills it. The second figure lets advice already given stand.
@@ -18,8 +18,9 @@ def filling_cutoff(book: Book, reviews_per_day: int) -> int:
     return int((flagged(book.whole.rows[0]) > reviews_per_day * book.window.days).sum())
 
 
-def capacity_floor(book: Book, costs: Costs, standing: bool) -> int:
+def capacity_floor(book: Book, standing: bool) -> int:
     """The column of the lowest cutoff to advise. Volume wobbles, so one in use that nearly fits is kept."""
+    costs = book.costs
     if costs.capacity is None:
         return 0
     filling = filling_cutoff(book, costs.capacity)
@@ -33,32 +34,28 @@ def capacity_floor(book: Book, costs: Costs, standing: bool) -> int:
     return filling if overloaded or flags < (1 - slack) * room else current
 
 
-def review_bands(book: Book, costs: Costs, capacity: int, unobserved: Flags) -> pl.DataFrame:
+def review_bands(book: Book, capacity: int, unobserved: Flags) -> pl.DataFrame:
     """The first band is today's capacity, and each further one adds as many reviews again."""
-    tally, days = book.whole, book.window.days
+    tally, days, costs = book.whole, book.window.days, book.costs
     cuts = np.array([filling_cutoff(book, band * capacity) for band in range(BANDS + 1)])
     events, known, rows = (flagged(counts[0])[cuts] for counts in (tally.events, tally.known, tally.rows))
     unseen = np.diff(flagged(tally.rows[0] * unobserved[0])[cuts]) > np.diff(rows) / 2
-    break_even = book.formula
-    if costs.review_cost and costs.catch_value:
-        break_even = costs.review_cost / costs.catch_value
-    bands = pl.DataFrame(
-        {
-            "band": range(1, BANDS + 1),
-            "cutoff": book.edges[cuts[1:]],
-            "reviews_per_day": np.diff(rows) / days,
-            "total_per_day": rows[1:] / days,
-            "precision": np.where(unseen, np.nan, share(np.diff(events), np.diff(known))),
-            "recall": np.where(unseen, np.nan, share(np.diff(events), below(tally.events[0])[-1])),
-        }
+    precision, recall = (
+        np.where(unseen, np.nan, share(np.diff(events), whole))
+        for whole in (np.diff(known), tally.events[0].sum())
     )
-    precision = pl.col("precision")
-    return (
-        bands.fill_nan(None)
-        .with_columns(
-            break_even=pl.lit(break_even, pl.Float64),
-            return_per_review=precision * pl.lit(costs.catch_value, pl.Float64),
-        )
-        .with_columns(worthwhile=precision > pl.col("break_even"))
-        .filter((pl.col("band") == 1) | (pl.col("reviews_per_day") > 0))
+    break_even = (costs.review_cost or 0) / costs.catch_value if costs.catch_value else book.formula
+    bands = {
+        "band": range(1, BANDS + 1),
+        "cutoff": book.edges[cuts[1:]],
+        "reviews_per_day": np.diff(rows) / days,
+        "total_per_day": rows[1:] / days,
+        "precision": precision,
+        "recall": recall,
+        "break_even": np.full(BANDS, break_even or np.nan),
+        "return_per_review": precision * (costs.catch_value or np.nan),
+    }
+    table = pl.DataFrame(bands, nan_to_null=True).with_columns(
+        worthwhile=pl.col("precision") > pl.col("break_even")
     )
+    return table.filter((pl.col("band") == 1) | (pl.col("reviews_per_day") > 0))

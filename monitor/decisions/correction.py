@@ -6,19 +6,13 @@ from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
-from scipy.special import expit, logit
 
+from calibrant.monitor.arrays import CLIP, Floats, expit, logit
 from calibrant.monitor.errors import DataError
 
 Method = Literal["platt", "isotonic"]
-
-CLIP = 1e-9
-
-
-def log_odds(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray(logit(scores.clip(CLIP, 1 - CLIP)))
 
 
 @dataclass(frozen=True)
@@ -47,13 +41,13 @@ class Correction:
         if not all(0 <= probability <= 1 for probability in self.probabilities):
             raise ValueError("`probabilities` must lie from 0 to 1")
 
-    def apply(self, scores: ArrayLike) -> NDArray[np.float64]:
+    def apply(self, scores: ArrayLike) -> Floats:
         """Correct a score, or a list, array or series of them. A missing score gives NaN."""
         raw = np.asarray(scores, dtype=float)
         if ((raw < 0) | (raw > 1)).any():
             raise DataError("Scores must be probabilities from 0 to 1. Divide percentages by 100.")
         if self.method == "platt":
-            return np.asarray(expit(self.intercept + self.slope * log_odds(raw)))
+            return np.asarray(expit(self.intercept + self.slope * logit(raw)))
         return np.where(np.isnan(raw), np.nan, np.interp(raw, self.scores, self.probabilities))
 
     def to_sql(self, column: str) -> str:

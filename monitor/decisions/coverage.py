@@ -2,26 +2,30 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtr
 
-from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, below, flagged, pick, share
+from calibrant.monitor.arrays import Flags, Ints
+from calibrant.monitor.decisions.tally import Book, below, deviance, flagged, pick, share
 
 BANDS = (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # A band is unobserved when it has under half the usual share of outcomes, and that is not down to chance.
 THIN = 0.5
-CHANCE = 0.001
+CHANCE_Z = 3.09  # once in 1,000
 
 
-def coverage_by_score(book: Book, current: float | None) -> tuple[pl.DataFrame, Flags]:
+def coverage_by_score(book: Book) -> tuple[pl.DataFrame, Flags]:
     """The table of bands for all rows, and for each slice the bins that were not observed."""
-    lows = np.unique([*BANDS, current or 0.0])
+    lows = np.unique([*BANDS, book.costs.current_cutoff or 0.0])
     band = np.searchsorted(lows, book.edges, side="right") - 1
     member = (band[:, None] == np.arange(len(lows))).astype(float)
     rows, known = book.whole.rows @ member, book.whole.known @ member
     # The coverage that the average row with an outcome sees: a sample of all scores is not a gap.
     usual = share(np.nansum(known * share(known, rows), axis=1), known.sum(axis=1))
-    usual = usual[:, None].clip(0, 1)
-    thin = (known < THIN * usual * rows) & (bdtr(known, rows.astype(int), usual) < CHANCE)
+    due, seen = (
+        usual[:, None].clip(0, 1) * rows,
+        known + 0.5,
+    )  # counts are whole, so half of one is given away
+    fit = deviance(np.stack([seen, rows - seen]), np.stack([due, rows - due]))
+    thin = (known < THIN * due) & (seen < due) & (fit > CHANCE_Z**2)
     table = pl.DataFrame(
         {
             "low": lows,
@@ -36,8 +40,7 @@ def coverage_by_score(book: Book, current: float | None) -> tuple[pl.DataFrame, 
     return table.filter(pl.col("rows") > 0), (thin[:, band] | beyond) & (book.whole.unknown > 0)
 
 
-def within_reach(unobserved: Flags, start: Indices) -> Flags:
+def within_reach(unobserved: Flags, start: Ints) -> Flags:
     """The cutoffs that each slice can move to from `start` without crossing an unobserved bin."""
-    crossed: Floats = below(unobserved.astype(float))
-    reachable: Flags = crossed == pick(crossed, start)[:, None]
-    return reachable
+    crossed = below(unobserved.astype(float))
+    return np.asarray(crossed == pick(crossed, start)[:, None])

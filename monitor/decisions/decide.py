@@ -1,6 +1,6 @@
 """Run the decision analysis on one model's history."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -10,16 +10,15 @@ import polars as pl
 from calibrant.monitor.decisions import advice, tables
 from calibrant.monitor.decisions.capacity import review_bands
 from calibrant.monitor.decisions.coverage import coverage_by_score, within_reach
-from calibrant.monitor.decisions.cutoff import MATERIAL, REST, STILL_MATERIAL, choose, find_options
+from calibrant.monitor.decisions.cutoff import MATERIAL, REST, STILL_MATERIAL, choose
 from calibrant.monitor.decisions.decision import Decision, Question
-from calibrant.monitor.decisions.optimum import common_shock
 from calibrant.monitor.decisions.recalibration import Recalibration, recalibrate
 from calibrant.monitor.decisions.service import service_table
 from calibrant.monitor.decisions.tally import open_book
-from calibrant.monitor.decisions.window import Window, choose_window
+from calibrant.monitor.decisions.window import Window, choose_window, earliest_day
 from calibrant.monitor.history import History
 from calibrant.monitor.incident import Incident
-from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
+from calibrant.monitor.summary import ALL_ROWS
 
 TONIGHT = Question()
 
@@ -30,33 +29,37 @@ def decide(
     blocked: str | None = None,
     standing: Sequence[Incident] = (),
     question: Question = TONIGHT,
+    skip: Collection[date] = (),
 ) -> Decision:
     """Analyse the recent mature days, or those since `drift_began`, or those that the `question` names.
 
     `blocked` says why no advice may be given. `standing` are the incidents on record: open advice takes less
-    evidence to keep than it took to give, and is kept while nothing can be judged.
+    evidence to keep than it took to give, and is kept while nothing can be judged. Days in `skip` say nothing
+    of the model as it is now, and count only where they are asked for.
     """
     asked = question.first or question.last
     earlier = [past for past in standing if past.cause == _cause(history) and not asked]
     kept = tuple(past for past in earlier if past.closed is None)
+    if skip and not (asked or blocked):
+        status = pl.when(pl.col("day").is_in(list(skip))).then(pl.lit("incomplete")).otherwise("status")
+        history = replace(history, days=history.days.with_columns(status=status))
     window = choose_window(history, drift_began, question.first, question.last)
     if window is None:
-        since = f" since the drift began on {drift_began}" if drift_began else ""
-        which = "among the dates asked for has outcomes" if asked else f"{since} has outcomes yet".strip()
-        return Decision(advice=f"No mature day {which}.", incidents=kept)
-    summary = history.select("mature", first=window.first, last=window.last)
+        since = earliest_day(history, drift_began)
+        which = "among the dates asked for " if asked else f"since {since} " if since else ""
+        return Decision(advice=f"No mature day {which}has outcomes{'' if asked else ' yet'}.", incidents=kept)
     if history.model.kind == "numeric":
-        decision = _for_amounts(history, summary, window)
+        decision = _for_amounts(history, window)
     else:
-        decision = _for_probabilities(history, summary, window, earlier, question)
+        decision = _for_probabilities(history, window, earlier, question)
     return replace(_withheld(decision, blocked), incidents=kept) if blocked else decision
 
 
-def _for_amounts(history: History, summary: Summary, window: Window) -> Decision:
+def _for_amounts(history: History, window: Window) -> Decision:
     model = history.model
     if model.costs.short is None and model.quantile is None:
         return Decision(advice="For advice, set `costs.short` and `costs.long`.", window=window)
-    service = service_table(summary.detail, model, window)
+    service = service_table(window.of(history), model, window)
     if service.is_empty() or service["adjustment"][0] is None:
         return Decision(advice=f"The weights or the costs add up to 0 over {window}.", window=window)
     text = advice.service_advice(service, model.costs, window)
@@ -64,40 +67,39 @@ def _for_amounts(history: History, summary: Summary, window: Window) -> Decision
 
 
 def _for_probabilities(
-    history: History, summary: Summary, window: Window, earlier: list[Incident], question: Question
+    history: History, window: Window, earlier: list[Incident], question: Question
 ) -> Decision:
-    costs = history.model.costs
-    book = open_book(summary.bins, history.model, window)
-    shock = common_shock(summary.bins, book)
-    coverage, unobserved = coverage_by_score(book, costs.current_cutoff)
+    costs, cells = history.model.costs, window.of(history)
+    overall = cells.filter(ALL_ROWS).collect()
+    book = open_book(history, window, cells, overall)
+    coverage, unobserved = coverage_by_score(book)
     advised = {(past.segment, past.value) for past in earlier if past.closed is None}
     resting = any(past.closed and history.as_of - past.closed < REST for past in earlier)
     is_standing = np.array([key in advised for key in book.slices.iter_rows()])
 
-    options = find_options(book, costs, unobserved, is_standing[0])
-    choice = choose(book, costs, options, shock, is_standing, resting)
-    observed = within_reach(unobserved, options.start)
-    cutoffs = tables.cutoffs_table(book, costs, options, choice, observed, shock)
-    bands = review_bands(book, costs, costs.capacity, unobserved) if costs.capacity else None
+    choice = choose(book, unobserved, is_standing, resting)
+    observed = within_reach(unobserved, choice.start)
+    cutoffs = tables.cutoffs_table(book, choice, observed)
+    bands = review_bands(book, costs.capacity, unobserved) if costs.capacity else None
     text = advice.cutoff_advice(cutoffs, costs, window)
     # A small slice may have much to gain for its size, and too little for anyone to be called about.
-    notable = pl.col("saving") > STILL_MATERIAL * MATERIAL * book.whole.cost[0, options.start[0]]
+    notable = pl.col("saving") > STILL_MATERIAL * MATERIAL * book.whole.cost[0, choice.start[0]]
     changes = cutoffs.with_columns(standing=is_standing).filter(
         "change", ALL_ROWS | pl.col("standing") | notable
     )
     return Decision(
         advice=text,
         window=window,
-        incidents=_incidents(history, changes, text, window),
+        incidents=_incidents(history, changes.to_dicts(), text, window),
         cutoffs=cutoffs,
-        points=tables.points_table(book, cutoffs, choice.chosen, observed, question.at),
-        curve=tables.curve_table(book, within_reach(unobserved, options.base)) if book.prices else None,
-        sensitivity=tables.sensitivity_table(book, options) if book.prices else None,
+        points=tables.points_table(book, choice, observed, question.at),
+        curve=tables.curve_table(book, within_reach(unobserved, choice.base)) if book.prices else None,
+        sensitivity=tables.sensitivity_table(book, choice) if book.prices else None,
         coverage=coverage,
         coverage_advice=advice.coverage_advice(coverage),
         capacity=bands,
         capacity_advice=None if bands is None else advice.capacity_advice(bands, costs),
-        recalibration=recalibrate(summary, history.model, window) if question.recalibrate else None,
+        recalibration=recalibrate(overall, history.model, window) if question.recalibrate else None,
     )
 
 
@@ -106,27 +108,28 @@ def _cause(history: History) -> str:
     return f"cutoff at {history.model.costs.current_cutoff}"
 
 
-def _incidents(history: History, changes: pl.DataFrame, text: str, window: Window) -> tuple[Incident, ...]:
+def _incidents(
+    history: History, changes: list[advice.Row], text: str, window: Window
+) -> tuple[Incident, ...]:
     """One at most, since slices overlap: all rows, or else the slice already named, or else the dearest."""
-    changes = changes.sort(ALL_ROWS, "standing", "saving", descending=True, nulls_last=True)
-    return tuple(
-        Incident(
-            model=history.name,
-            kind="cutoff",
-            cause=_cause(history),
-            **{key: row[key] for key in SLICE},
-            opened=history.as_of,
-            message=advice.slice_advice(row, history.model.costs, window) if row["segment"] else text,
-        )
-        for row in changes.head(1).to_dicts()
+    if not changes:
+        return ()
+    row = max(changes, key=lambda row: (row["segment"] is None, row["standing"], row["saving"] or 0))
+    incident = Incident(
+        model=history.name,
+        kind="cutoff",
+        cause=_cause(history),
+        segment=row["segment"],
+        value=row["value"],
+        opened=history.as_of,
+        message=advice.slice_advice(row, history.model.costs, window) if row["segment"] else text,
     )
+    return (incident,)
 
 
 def _withheld(decision: Decision, blocked: str) -> Decision:
     """Keep what was counted, and drop all that was concluded from it."""
-    concluded = pl.selectors.matches(
-        "^(corrected|empirical|recommended|candidate|near|binds|adjustment)|saving"
-    )
+    concluded = pl.col("^(corrected|empirical|recommended|candidate|near|binds|adjustment|.*saving).*$")
 
     def blank(table: pl.DataFrame | None) -> pl.DataFrame | None:
         if table is None:

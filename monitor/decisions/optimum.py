@@ -5,57 +5,52 @@ non-events would cost. It crosses zero at the best cutoff.
 """
 
 import numpy as np
-import polars as pl
-from scipy.special import expit, stdtrit, xlogy
 
-from calibrant.monitor.decisions.correction import log_odds
-from calibrant.monitor.decisions.tally import Book, Flags, Floats, Indices, Tally, share
+from calibrant.monitor.arrays import Flags, Floats, Ints, expit, logit
+from calibrant.monitor.decisions.tally import Book, Tally, deviance, share
 from calibrant.monitor.metrics.fits import fit_logistic
-from calibrant.monitor.summary import SLICE
 
 # Half the width, in log-odds, of the scores a local fit uses. Wider is steadier, but assumes more.
 REACH = 1.0
 # Were the log-odds this far from break-even between two cutoffs, exp(−CONTRAST × excess cost ÷ the cost of
 # a miss and a false alarm) would be their likelihood ratio.
 CONTRAST = 0.5
-SHOCK_BLOCKS = 12
 
 
-def best_cutoff(tally: Tally) -> Indices:
+def best_cutoff(tally: Tally) -> Ints:
     """The middle of the cheap cutoffs, each counted by how likely the rows make it that it is the cheapest.
 
     The very cheapest follows single events, and a fitted curve misses what is not of its shape.
     """
-    every = np.ones(tally.cost.shape, bool)
-    stake = _unit(tally.miss, tally.miss_sq, every) + _unit(tally.alarm, tally.alarm_sq, every)
+    stake = _unit(tally.miss, tally.miss_sq) + _unit(tally.alarm, tally.alarm_sq)
     excess = tally.cost - tally.cost.min(axis=1, keepdims=True)
     belief = np.exp(-CONTRAST * excess / np.nan_to_num(stake, nan=1e-9)[:, None]).cumsum(axis=1)
     return np.asarray((belief < belief[:, -1:] / 2).sum(axis=1))
 
 
-def corrected_cutoff(book: Book, best: Indices) -> Floats:
+def corrected_cutoff(book: Book, best: Ints) -> Floats:
     """The raw score at which a logistic fit around the best cutoff breaks even. NaN if it does not there."""
-    centre = log_odds(book.scores[best])
+    centre = logit(book.scores[best])
     balance, slope, _ = _local_fit(book.whole, book.scores, centre)
     shift = -share(balance, slope)
     return np.asarray(expit(centre + np.where(np.abs(shift) <= REACH, shift, np.nan)))
 
 
-def evidence(book: Book, start: Indices, end: Indices, shock: Floats) -> Floats:
+def evidence(book: Book, start: Ints, end: Ints) -> Floats:
     """How strongly, as a z score, the rows say that the cutoff should move from `start` towards `end`.
 
     A fit at the first score to change sides sees small errors best. The rows in between see a cutoff that is
     far from the scores, and distortions that are not smooth.
     """
     first_moved = start - (end < start)
-    balance, _, variance = _local_fit(book.whole, book.scores, log_odds(book.scores[first_moved]))
+    balance, _, variance = _local_fit(book.whole, book.scores, logit(book.scores[first_moved]))
     # Half a Poisson deviance: about balance² ÷ 2, but a large balance from a few events counts for less.
     surprise = np.abs(balance) + np.expm1(-np.abs(balance))
-    local = np.sign((start - end) * balance) * np.sqrt(share(2 * surprise, variance + shock))
-    return np.asarray(np.fmax(local, _band_z(book.whole, start, end, shock)))
+    local = np.sign((start - end) * balance) * np.sqrt(share(2 * surprise, variance + book.shock))
+    return np.asarray(np.fmax(local, _band_z(book.whole, start, end, book.shock)))
 
 
-def saving_error(tally: Tally, start: Indices, end: Indices, shock: Floats) -> Floats:
+def saving_error(tally: Tally, start: Ints, end: Ints, shock: Floats) -> Floats:
     """The standard error of a saving. It allows for one more event than was seen, as there may be none."""
     band = _between(tally, start, end)
     spread = (tally.miss_sq + tally.alarm_sq).sum(axis=1, where=band)
@@ -64,35 +59,12 @@ def saving_error(tally: Tally, start: Indices, end: Indices, shock: Floats) -> F
     return error
 
 
-def common_shock(bins: pl.LazyFrame, book: Book) -> Floats:
-    """The variance that good and bad spells add to each slice's log-odds over the window.
-
-    Rows of one day share its luck, so blocks of days differ by more than independent rows would.
-    """
-    daily = bins.filter(pl.col("outcome").is_not_null()).group_by(*SLICE, "day")
-    daily_sums = daily.agg(pl.sum("n", "sum_p", "sum_p2"), events=(pl.col("n") * pl.col("outcome")).sum())
-    block = (pl.col("day").rank("dense") - 1) * SHOCK_BLOCKS // pl.col("day").n_unique()
-    blocks = daily_sums.with_columns(block=block).group_by(*SLICE, "block").agg(pl.exclude("day").sum())
-    events, expected = pl.col("events"), pl.col("sum_p")
-    rate = events.sum() / pl.col("n").sum()
-    noise = (expected - pl.col("sum_p2")) / (expected - pl.col("sum_p2")).sum() * events.sum() * (1 - rate)
-    residual = events - expected * events.sum() / expected.sum()
-    excess = (residual**2).sum() * pl.len() / (pl.len() - 1) - noise.sum()
-    found = blocks.group_by(SLICE).agg(shock=excess / noise.sum() ** 2, blocks=pl.len()).collect()
-    found = book.slices.join(found, on=SLICE, how="left", nulls_equal=True, maintain_order="left")
-    shock = np.nan_to_num(found["shock"].to_numpy(), posinf=0).clip(0)
-    # A variance from a few blocks is itself uncertain: widen it as Student's t would.
-    freedom = (found["blocks"].fill_null(1) - 1).clip(4).to_numpy()
-    widened: Floats = shock * (stdtrit(freedom, 0.995) / stdtrit(np.inf, 0.995)) ** 2
-    return widened
-
-
-def _between(tally: Tally, start: Indices, end: Indices) -> Flags:
+def _between(tally: Tally, start: Ints, end: Ints) -> Flags:
     columns = np.arange(tally.rows.shape[1])
     return np.asarray((columns >= start[:, None]) != (columns >= end[:, None]))
 
 
-def _unit(amounts: Floats, squares: Floats, chosen: Flags) -> Floats:
+def _unit(amounts: Floats, squares: Floats, chosen: Flags | bool = True) -> Floats:
     """The typical cost of a chosen case. Costs divided by it are counts with the right sampling noise.
 
     It is never below that of all cases, since a few losses usually lack the large ones that are to come.
@@ -103,18 +75,15 @@ def _unit(amounts: Floats, squares: Floats, chosen: Flags) -> Floats:
 
 def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Floats, Floats]:
     """The balance at each slice's centre, its slope and its variance. NaN where there is no fit."""
-    offsets = log_odds(scores) - centre[:, None]
+    offsets = logit(scores) - centre[:, None]
     amounts = np.stack([tally.alarm, tally.miss], axis=1)
     near = (np.abs(offsets) <= REACH)[:, None] & (amounts > 0)
     row, outcome, column = near.nonzero()
     fitted, group = np.unique(row, return_inverse=True)
     found = np.full((3, len(centre)), np.nan)
     if len(fitted):
-        alarm, miss = (
-            _unit(tally.alarm, tally.alarm_sq, near[:, 0]),
-            _unit(tally.miss, tally.miss_sq, near[:, 1]),
-        )
-        units = np.column_stack([alarm, miss])
+        alarm = _unit(tally.alarm, tally.alarm_sq, near[:, 0])
+        units = np.column_stack([alarm, _unit(tally.miss, tally.miss_sq, near[:, 1])])
         squares = amounts[near] * units[row, outcome]
         fit = fit_logistic(offsets[row, column], outcome.astype(float), amounts[near], squares, group)
         found[:, fitted] = fit.intercept, fit.slope, fit.covariance[:, 0, 0]
@@ -123,15 +92,13 @@ def _local_fit(tally: Tally, scores: Floats, centre: Floats) -> tuple[Floats, Fl
     return found[0], found[1], found[2]
 
 
-def _band_z(tally: Tally, start: Indices, end: Indices, shock: Floats) -> Floats:
+def _band_z(tally: Tally, start: Ints, end: Ints, shock: Floats) -> Floats:
     """A likelihood-ratio test that the rows between two cutoffs break even, positive when moving saves."""
     band = _between(tally, start, end)
     miss, alarm = _unit(tally.miss, tally.miss_sq, band), _unit(tally.alarm, tally.alarm_sq, band)
-    counts = np.stack(
-        [tally.miss.sum(axis=1, where=band) / miss, tally.alarm.sum(axis=1, where=band) / alarm]
-    )
+    counts = np.stack([tally.miss.sum(1, where=band) / miss, tally.alarm.sum(1, where=band) / alarm])
     even = np.stack([alarm, miss]) / (miss + alarm)
-    deviance = 2 * xlogy(counts, share(counts, even * counts.sum(axis=0))).sum(axis=0)
+    fit = deviance(counts, even * counts.sum(axis=0))
     inflation = 1 + shock * counts.sum(axis=0) * even.prod(axis=0)
-    z: Floats = np.sign(tally.saving(start, end)) * np.sqrt(deviance.clip(0) / inflation)
+    z: Floats = np.sign(tally.saving(start, end)) * np.sqrt(fit / inflation)
     return np.nan_to_num(z)

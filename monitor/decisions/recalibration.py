@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from calibrant.monitor.arrays import Floats, logit, sum_by
 from calibrant.monitor.config import Model
-from calibrant.monitor.decisions.correction import Correction, log_odds
-from calibrant.monitor.decisions.tally import Prices, prices_of
+from calibrant.monitor.decisions.correction import Correction
+from calibrant.monitor.decisions.tally import prices_of
 from calibrant.monitor.decisions.window import Window
 from calibrant.monitor.metrics import MetricSettings, metrics
 from calibrant.monitor.metrics.fits import fit_isotonic, fit_logistic
-from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary
+from calibrant.monitor.summary import Summary
 from calibrant.monitor.text import number
 
 NAMES = {"none": "No correction", "platt": "Platt scaling", "isotonic": "Isotonic regression"}
@@ -34,110 +35,84 @@ class Recalibration:
     recommended: Correction | None = None
 
 
-def recalibrate(summary: Summary, model: Model, window: Window) -> Recalibration:
+def recalibrate(overall: pl.DataFrame, model: Model, window: Window) -> Recalibration:
+    """`overall` holds the window's cells of all rows."""
     if window.checked_from is None:
         return Recalibration("With one day of outcomes, no correction could be checked on later days.")
-    cells = summary.with_outcomes().bins.filter(ALL_ROWS, pl.col("weight") > 0).collect()
-    cells = cells.with_columns(score=(pl.col("weighted_p") / pl.col("weight")).clip(0, 1))
-    earlier, later = cells.filter(~window.is_later), cells.filter(window.is_later)
+    usable = pl.col("outcome").is_not_null() & (pl.col("weight") > 0)
+    earlier, later = overall.filter(usable, ~window.is_later), overall.filter(usable, window.is_later)
     if earlier["outcome"].n_unique() < 2 or later.is_empty():
         return Recalibration(
             "A correction needs events and non-events on earlier days, and later days to check on."
         )
-    corrections = (*_platt(earlier), _isotonic(earlier))
-    later = later.with_columns(none="score", **{fit.method: fit.apply(later["score"]) for fit in corrections})
-    winners = [fit for fit in corrections if _beats(later, fit.method, "none")]
-    checks = _checks(later, [fit.method for fit in corrections], model).with_columns(
-        wins=pl.col("method").is_in([fit.method for fit in winners])
-    )
+    corrections = _fit(earlier)
+    raw = (later["weighted_p"] / later["weight"]).to_numpy().clip(0, 1)
+    scores = {"none": raw} | {fit.method: fit.apply(raw) for fit in corrections}
+    winners = [fit for fit in corrections if _beats(later, scores[fit.method], raw)]
+    wins = pl.Series("wins", [method in {fit.method for fit in winners} for method in scores])
+    checks = _checks(later, scores, model).hstack([wins])
     # Platt's two numbers keep the order of the scores and are easy to review, so it wins a draw.
-    if len(winners) == 2 and _beats(later, "isotonic", "platt"):
+    if len(winners) == 2 and _beats(later, scores["isotonic"], scores["platt"]):
         winners.reverse()
     recommended = winners[0] if winners else None
     return Recalibration(_advice(checks, recommended, window), checks, corrections, recommended)
 
 
-def _pooled(cells: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    events = (pl.col("weight") * pl.col("outcome")).sum()
-    sums = cells.group_by(keys).agg(pl.sum("n", "weight", "weighted_p"), events=events).sort(keys)
-    return sums.with_columns(score=pl.col("weighted_p") / pl.col("weight"))
+def _fit(cells: pl.DataFrame) -> tuple[Correction, ...]:
+    """Platt scaling is left out when it has no fit, or when it would turn the order of the scores round."""
+    bins, place = np.unique(cells["bin"].to_numpy(), return_inverse=True)
+    place = cells["outcome"].to_numpy().astype(int) * len(bins) + place
+    weight, total = (sum_by(place, cells[name].to_numpy(), 2, len(bins)) for name in ("weight", "weighted_p"))
+    held = weight > 0
+    fit = fit_logistic(logit(total[held] / weight[held]), held.nonzero()[0].astype(float), weight[held])
+    platt = [Correction("platt", float(fit.intercept[0]), float(fit.slope[0]))] if fit.slope[0] > 0 else []
+    both = weight.sum(axis=0)
+    return *platt, _isotonic(total.sum(axis=0) / both, weight[1], both, both.sum() / cells["n"].sum())
 
 
-def _platt(cells: pl.DataFrame) -> list[Correction]:
-    """Nothing when there is no fit, or when it would turn the order of the scores round."""
-    score, outcome, weight = _pooled(cells, "bin", "outcome")["score", "outcome", "weight"].to_numpy().T
-    fit = fit_logistic(log_odds(score), outcome, weight)
-    return [Correction("platt", float(fit.intercept[0]), float(fit.slope[0]))] if fit.slope[0] > 0 else []
-
-
-def _isotonic(cells: pl.DataFrame) -> Correction:
+def _isotonic(score: Floats, events: Floats, weight: Floats, row_weight: float) -> Correction:
     """Each level stands at the mean score of its rows, so that the lines between them keep the order."""
-    score, events, weight, rows = _pooled(cells, "bin")["score", "events", "weight", "n"].to_numpy().T.copy()
     # Half an event at the bottom and half a non-event at the top: no case is priced as certain.
-    half = weight.sum() / rows.sum() / 2
-    events[0] += half
-    np.add.at(weight, [0, -1], half)
+    events[0] += row_weight / 2
+    np.add.at(weight, [0, -1], row_weight / 2)
     levels, level = np.unique(fit_isotonic(events / weight, weight), return_inverse=True)
     centres = np.bincount(level, score * weight) / np.bincount(level, weight)
     # Beyond the scores that were seen it heads for 0 and 1. Level, it would make every declined case safe.
-    knots = [*centres, score[0], score[-1], 0, 1], np.array([*levels, levels[0], levels[-1], 0, 1])
-    scores, first = np.unique(np.round(knots[0], 12), return_index=True)
-    return Correction(
-        "isotonic", scores=tuple(scores.tolist()), probabilities=tuple(knots[1][first].tolist())
-    )
+    levels = np.array([*levels, levels[0], levels[-1], 0, 1])
+    scores, first = np.unique(np.round([*centres, score[0], score[-1], 0, 1], 12), return_index=True)
+    return Correction("isotonic", scores=tuple(scores.tolist()), probabilities=tuple(levels[first].tolist()))
 
 
-def _beats(later: pl.DataFrame, method: str, rival: str) -> bool:
+def _beats(later: pl.DataFrame, scores: Floats, rival: Floats) -> bool:
     """The noise is that between rows or that between days, whichever is greater."""
-    weight, outcome = pl.col("weight"), pl.col("outcome")
-    rival_loss = (pl.col(rival) - outcome) ** 2
-    gain = rival_loss - (pl.col(method) - outcome) ** 2
-    daily = later.group_by("day").agg(
-        weight.sum(),
-        loss=(weight * rival_loss).sum(),
-        gain=(weight * gain).sum(),
-        row_noise=(pl.col("weight_sq") * gain**2).sum(),
-    )
-    total = pl.sum("gain")
-    day_noise = (pl.col("gain") - weight * total / weight.sum()).var() * pl.len()
-    error = pl.max_horizontal(pl.sum("row_noise"), day_noise).sqrt()
-    return bool(daily.select((total > WINNING_Z * error) & (total > WINNING_SHARE * pl.sum("loss"))).item())
+    outcome, weight, weight_sq = (later[name].to_numpy() for name in ("outcome", "weight", "weight_sq"))
+    loss = (rival - outcome) ** 2
+    gain, day = loss - (scores - outcome) ** 2, later["day"].rank("dense").to_numpy() - 1
+    total = weight @ gain
+    daily = np.bincount(day, weight * (gain - total / weight.sum()))
+    error = np.sqrt(max(weight_sq @ gain**2, daily @ daily * len(daily) / max(len(daily) - 1, 1)))
+    return bool(total > max(WINNING_Z * error, WINNING_SHARE * (weight @ loss)))
 
 
-def _checks(later: pl.DataFrame, methods: list[str], model: Model) -> pl.DataFrame:
-    weight = pl.col("weight")
-    corrected = (
-        later.with_columns(
-            method=pl.lit(method),
-            bin=pl.col(method),
-            weighted_p=weight * pl.col(method),
-            weighted_p2=weight * pl.col(method) ** 2,
+def _checks(later: pl.DataFrame, scores: dict[str, Floats], model: Model) -> pl.DataFrame:
+    """The cost is at the formula's cutoff, which true probabilities call for, or failing that the current."""
+    weight, versions = later["weight"].to_numpy(), [later]
+    for p in list(scores.values())[1:]:
+        versions.append(later.with_columns(bin=p, weighted_p=weight * p, weighted_p2=weight * p * p))
+    cells = pl.concat(version.with_columns(order=order) for order, version in enumerate(versions))
+    summary, settings = Summary("probability", cells.lazy(), pl.LazyFrame()), MetricSettings.of(model)
+    figures = metrics(summary, pl.col("order"), only=["brier", "ece"], intervals=False, settings=settings)
+
+    prices, cost = prices_of(model.costs), np.full(len(scores), np.nan)
+    if prices and (cutoff := prices.formula or model.costs.current_cutoff) is not None:
+        outcome, is_flagged = (
+            later["outcome"].to_numpy(),
+            cells["bin"].to_numpy().reshape(len(scores), -1) >= cutoff,
         )
-        for method in methods
-    )
-    cells = pl.concat([later.with_columns(method=pl.lit("none")), *corrected])
-    figures = metrics(
-        Summary("probability", cells.lazy(), pl.LazyFrame()),
-        only=["brier", "ece"],
-        intervals=False,
-        settings=MetricSettings.of(model),
-        keys=("method", *SLICE),
-    )
-    cost = _cost(prices_of(model.costs), model.costs.current_cutoff)
-    costs = cells.group_by("method", maintain_order=True).agg(cost=cost)
-    return costs.join(figures, on="method", maintain_order="left").select(
-        "method", "n", "brier", "ece", "cost"
-    )
-
-
-def _cost(prices: Prices | None, current: float | None) -> pl.Expr:
-    """At the formula's cutoff, which true probabilities call for. With per-row costs, at the current one."""
-    cutoff = current if prices is None or prices.per_row else prices.formula
-    if prices is None or cutoff is None:
-        return pl.lit(None, pl.Float64)
-    is_flagged, outcome = pl.col("bin") >= cutoff, pl.col("outcome")
-    price = pl.when(is_flagged).then((1 - outcome) * prices.alarm).otherwise(outcome * prices.miss)
-    return (price * pl.col(prices.columns[0])).sum()
+        price = np.where(is_flagged, (1 - outcome) * prices.alarm, outcome * prices.miss)
+        cost = price @ later[prices.columns[0]].to_numpy()
+    columns = {"method": list(scores), **figures["n", "brier", "ece"].to_dict(), "cost": cost}
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _advice(checks: pl.DataFrame, recommended: Correction | None, window: Window) -> str:

@@ -1,33 +1,27 @@
 """A window's cells as arrays of slices by scores, on which any cutoff is priced with a running sum."""
 
-import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from calibrant.monitor.config import Costs, Model
+from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, running, sum_by
+from calibrant.monitor.cells import Cells, batches, numbers_of, roll_up
+from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions.window import Window
-from calibrant.monitor.summary import SLICE
+from calibrant.monitor.history import History
 from calibrant.monitor.summary.edges import score_edges
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 ABOVE_EVERY_SCORE = 1.01
 UNKNOWN = 2  # the outcome of a row that has none
+SHOCK_BLOCKS = 12
 
 
 def below(amounts: Floats) -> Floats:
     """For each cutoff, the total over the bins that it leaves unflagged."""
-    totals = np.zeros_like(amounts)
-    np.cumsum(amounts[..., :-1], axis=-1, out=totals[..., 1:])
-    return totals
+    return running(amounts[..., :-1], axis=-1)
 
 
 def flagged(amounts: Floats) -> Floats:
@@ -35,14 +29,20 @@ def flagged(amounts: Floats) -> Floats:
     return np.cumsum(amounts[..., ::-1], axis=-1)[..., ::-1]
 
 
-def pick(table: NDArray[Scalar], columns: Indices) -> NDArray[Scalar]:
+def pick(table: Any, columns: Ints) -> Any:
     """One column of each slice's row."""
     return table[np.arange(len(table)), columns]
 
 
-def ends(marked: Flags) -> tuple[Indices, Indices]:
+def ends(marked: Flags) -> tuple[Ints, Ints]:
     """The first and the last marked column of each slice."""
     return marked.argmax(axis=1), marked.shape[1] - 1 - marked[:, ::-1].argmax(axis=1)
+
+
+def deviance(counts: Floats, expected: Floats) -> Floats:
+    """Twice the log likelihood ratio of counts, stacked by outcome, against those expected: a chi-square."""
+    surprise = np.log(np.maximum(counts, TINY) / np.maximum(expected, TINY))
+    return np.asarray(2 * (counts * surprise).sum(axis=0).clip(0))
 
 
 def share(part: Floats | float, whole: Floats | float) -> Floats:
@@ -74,16 +74,15 @@ class Tally:
     def rows(self) -> Floats:
         return self.known + self.unknown
 
-    def saving(self, start: Indices, end: Indices) -> Floats:
+    def saving(self, start: Ints, end: Ints) -> Floats:
         """What moving each slice's cutoff from `start` to `end` saves."""
-        return pick(self.cost, start) - pick(self.cost, end)
+        return np.asarray(pick(self.cost, start) - pick(self.cost, end))
 
-    def all_rows(self, miss_factors: Floats) -> Self:
+    def all_rows(self, miss_factors: Floats) -> "Tally":
         """The first slice, repeated with the cost of a miss multiplied by each factor."""
-        first = {field.name: getattr(self, field.name)[[0] * len(miss_factors)] for field in fields(self)}
-        first["miss"] *= miss_factors[:, None]
-        first["miss_sq"] *= miss_factors[:, None] ** 2
-        return replace(self, **first)
+        first = Tally(*(getattr(self, field.name)[[0] * len(miss_factors)] for field in fields(self)))
+        factors = miss_factors[:, None]
+        return replace(first, miss=first.miss * factors, miss_sq=first.miss_sq * factors**2)
 
 
 @dataclass(frozen=True)
@@ -119,17 +118,23 @@ class Book:
     """The cases of a window. `edges` are the occupied bins, then one that flags nothing.
 
     `scores` is the mean prediction in each bin, and `stored_edges` every cutoff that can be priced exactly.
+    `shock` is the variance that good and bad spells add to each slice's log-odds over the window.
     """
 
     window: Window
-    prices: Prices | None
+    costs: Costs
     slices: pl.DataFrame
+    shock: Floats
     stored_edges: Floats
     edges: Floats
     scores: Floats
     whole: Tally
     earlier: Tally
     later: Tally
+
+    @cached_property
+    def prices(self) -> Prices | None:
+        return prices_of(self.costs)
 
     @property
     def formula(self) -> float | None:
@@ -143,50 +148,60 @@ class Book:
     def nearest_edge(self, cutoff: float) -> float:
         return float(self.stored_edges[np.abs(self.stored_edges - cutoff).argmin()])
 
-    def position(self, cutoff: float) -> Indices:
+    def position(self, cutoff: float) -> Ints:
         """For every slice, the column that flags the same rows as this cutoff."""
         column = min(int(np.searchsorted(self.edges, self.nearest_edge(cutoff))), len(self.edges) - 1)
         return np.full(len(self.slices), column)
 
-    def table(self, **columns: pl.Expr | pl.Series | NDArray[np.generic]) -> pl.DataFrame:
-        """A frame with a row for each slice, in which NaN reads as null."""
-        return self.slices.with_columns(**columns).fill_nan(None)
+    def table(self, rows: Ints, **columns: Any) -> pl.DataFrame:
+        """A frame with a row for each of these slices. A column may be one value, and NaN reads as null."""
+        full = {name: np.full(len(rows), x) if np.isscalar(x) else x for name, x in columns.items()}
+        return pl.DataFrame(self.slices[rows].to_dict() | full, nan_to_null=True)
 
 
-def open_book(bins: pl.LazyFrame, model: Model, window: Window) -> Book:
-    prices = prices_of(model.costs)
-    priced = prices or Prices(0.0, 0.0)
-    sums = ("n", *priced.columns)
-    keys = (*SLICE, "bin", pl.col("outcome").fill_null(UNKNOWN), window.is_later.cast(pl.Int8).alias("later"))
-    cells = bins.group_by(keys).agg(pl.sum("sum_p", *sums)).collect()
-    slices = cells.select(SLICE).unique().sort(SLICE)
-    cells = cells.join(slices.with_row_index("slice"), on=SLICE, nulls_equal=True)
+def open_book(history: History, window: Window, cells: pl.LazyFrame, overall: pl.DataFrame) -> Book:
+    """`cells` are those of the window, and `overall` the ones among them of all rows."""
+    model, n, outcome = history.model, pl.col("n"), pl.col("outcome")
+    terms = (term * outcome.is_not_null() for term in (n, pl.col("sum_p"), n * outcome.fill_null(0)))
+    daily = roll_up(window.of(history.in_outline), pl.lit(0), *terms)
+    assert daily, "a window has rows"
 
     stored = np.append(score_edges(model.exact_edges).to_numpy(), ABOVE_EVERY_SCORE)
-    occupied = cells["bin"].unique().sort().to_numpy()
+    occupied, column = np.unique(overall["bin"].to_numpy(), return_inverse=True)
     edges = np.append(occupied, stored[np.searchsorted(stored, occupied[-1], side="right")])
-    column = np.searchsorted(edges, cells["bin"].to_numpy())
-    scores = np.append(np.bincount(column, cells["sum_p"]) / np.bincount(column, cells["n"]), edges[-1])
+    scores = np.append(np.bincount(column, overall["sum_p"]) / np.bincount(column, overall["n"]), edges[-1])
 
-    shape = (2, 3, len(slices), len(edges))
-    place = np.ravel_multi_index(
-        (*(cells[axis].to_numpy() for axis in ("later", "outcome", "slice")), column), shape
-    )
-    totals = np.stack([np.bincount(place, cells[name], math.prod(shape)).reshape(shape) for name in sums], 1)
-    earlier, later = totals
-    tallies = (_tally(part, priced) for part in (earlier + later, earlier, later))
-    return Book(window, prices, slices, stored, edges, scores, *tallies)
+    prices = prices_of(model.costs) or Prices(0.0, 0.0)
+    sums = np.zeros((3, 2, 3, len(daily.slices), len(edges)))  # term, part, outcome, slice and score
+    kind = 3 * window.is_later.cast(pl.Int8) + outcome.fill_null(UNKNOWN)
+    columns = kind, pl.col("bin"), *(pl.col(name).cast(pl.Float64) for name in ("n", *prices.columns))
+    for index, kinds, bins, *amounts in batches(cells, numbers_of(daily.slices), *columns):
+        place = (kinds.astype(int) * len(daily.slices) + index) * len(edges) + np.searchsorted(edges, bins)
+        for total, amount in zip(sums, amounts, strict=True):
+            np.add.at(total.ravel(), place, amount)
+    tallies = (_tally(part, prices) for part in (sums[:, 0] + sums[:, 1], sums[:, 0], sums[:, 1]))
+    return Book(window, model.costs, daily.slices, _common_shock(daily), stored, edges, scores, *tallies)
 
 
 def _tally(sums: Floats, prices: Prices) -> Tally:
     """Each of the sums is indexed by outcome."""
     n, amount, square = sums
-    return Tally(
-        events=n[1],
-        non_events=n[0],
-        unknown=n[UNKNOWN],
-        miss=amount[1] * prices.miss,
-        alarm=amount[0] * prices.alarm,
-        miss_sq=square[1] * prices.miss**2,
-        alarm_sq=square[0] * prices.alarm**2,
-    )
+    miss, alarm = prices.miss, prices.alarm
+    costs = amount[1] * miss, amount[0] * alarm, square[1] * miss**2, square[0] * alarm**2
+    return Tally(n[1], n[0], n[UNKNOWN], *costs)
+
+
+def _common_shock(daily: Cells) -> Floats:
+    """Rows of one day share its luck, so blocks of days differ by more than independent rows would."""
+    known = daily.sums[0] > 0
+    days, step = np.unique(daily.day[known], return_inverse=True)
+    place = step * SHOCK_BLOCKS // len(days) * len(daily.slices) + daily.slice[known]
+    n, expected, events = (sum_by(place, x[known], SHOCK_BLOCKS, len(daily.slices)) for x in daily.sums)
+    blocks, total = (n > 0).sum(axis=0), events.sum(axis=0)
+    noise = total * (1 - share(total, n.sum(axis=0)))
+    residual = events - expected * share(total, expected.sum(axis=0))
+    excess = (residual**2).sum(axis=0) * share(blocks, blocks - 1) - noise
+    # A variance from a few blocks is itself uncertain. Widen it by (t ÷ z)² at 99.5%, where z is 2.576.
+    freedom = (blocks - 1).clip(4)
+    t_squared = freedom * np.expm1(2.576**2 * (freedom - 1.5) / (freedom - 1) ** 2)
+    return np.asarray(np.fmax(share(excess, noise**2), 0) * t_squared / 2.576**2)

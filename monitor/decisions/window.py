@@ -28,8 +28,19 @@ class Window:
     def is_later(self) -> pl.Expr:
         return pl.col("day") >= (self.checked_from or date.max)
 
+    def of(self, history: History) -> pl.LazyFrame:
+        """The cells of its days: by score, or for a numeric model by error."""
+        summary = history.select("mature", first=self.first, last=self.last)
+        return summary.bins if summary.kind == "probability" else summary.detail
+
     def __str__(self) -> str:
         return str(self.first) if self.days == 1 else f"{self.first} to {self.last}"
+
+
+def earliest_day(history: History, drift_began: date | None) -> date | None:
+    """Days before an open drift, or before a reference that was set after a release, are another model's."""
+    reference = history.model.drift.reference
+    return max(filter(None, [drift_began, reference and reference[0]]), default=None)
 
 
 def choose_window(
@@ -41,7 +52,7 @@ def choose_window(
     if first or last:
         days = days.filter(day.is_between(first or date.min, last or date.max))
     else:
-        days = days.filter(day >= (drift_began or date.min))
+        days = days.filter(day >= (earliest_day(history, drift_began) or date.min))
         age = day.filter(outcomes > 0).max() - day
         newer_rows = outcomes.cum_sum(reverse=True) - outcomes
         days = days.filter(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -65,6 +66,8 @@ def event_counts(summary: Summary, history: History) -> tuple[Counts | None, Cou
     """The mature rows that have an outcome, and all the rows that an early warning may use."""
     n, group = pl.col("n"), 2 * outline_group(pl.col("bin")) + has_outcome(summary.kind)
     cells = roll_up(summary.bins, group, n, n * pl.col("outcome").fill_null(0), pl.col("sum_p"))
+    if cells is None:
+        return None, None
 
     def counts(keep: Flags) -> Counts | None:
         if not keep.any():
@@ -84,17 +87,24 @@ def error_counts(detail: pl.LazyFrame, reference_end: date, quantile: float | No
     n, error, aim = pl.col("n"), pl.col("error"), quantile or 0.5
     loss = pl.max_horizontal(-aim * error, (1 - aim) * error)  # pinball; at one half it ranks errors by size
     reference = detail.filter(ALL_ROWS, pl.col("day") <= reference_end)
-    losses = reference.group_by("bin", loss=loss).agg(n.sum()).sort("loss").collect()
+    losses = reference.group_by("bin", loss=loss).agg(n.sum()).collect()
     if losses.is_empty():
         return None
-    lows, *bounds = map(pl.lit, map(pl.Series, _amount_groups(*losses.to_numpy().T)))
-    group = lows.search_sorted(pl.col("bin"), side="right") - 1
+    lows, large, extreme = _amount_groups(*losses.to_numpy().T)
+
+    def terms(
+        bins: Floats, n: Floats, error: Floats, loss: Floats, short: Floats, nonzero: Flags
+    ) -> list[Any]:
+        group = np.searchsorted(lows, bins, side="right")
+        events = error < 0, loss > large[group], loss > extreme[group]
+        extra: list[Any] = [error == 0] if quantile else [short, short * short, nonzero]
+        return [group, n, *(n * term for term in (*events, *extra))]
+
     # The means are exact where `error` is rounded, but a cell without weight has none.
     actual = pl.col("mean_outcome")
     short = pl.when(pl.col("weight") > 0).then(actual - pl.col("mean_prediction")).otherwise(-error)
-    terms = [error < 0, *(loss > bound.gather(pl.col("group")) for bound in bounds)]
-    terms += [error == 0] if quantile else [short, short**2, actual != 0]
-    cells = roll_up(detail.with_columns(group=group), pl.col("group"), n, *(n * term for term in terms))
+    cells = roll_up(detail, pl.col("bin"), n.cast(pl.Float64), error, loss, short, actual != 0, terms=terms)
+    assert cells, "the reference's cells are among these"
     rows, events, extra = cells.sums[0], cells.sums[1:4], cells.sums[4:]
     claimed = np.outer([1 - aim, LARGE_SHARE, EXTREME_SHARE], rows)
     errors, ties = (None, extra[0]) if quantile else (extra, None)
@@ -102,21 +112,22 @@ def error_counts(detail: pl.LazyFrame, reference_end: date, quantile: float | No
 
 
 def _amount_groups(bins: Floats, loss: Floats, n: Floats) -> tuple[Floats, Floats, Floats]:
-    """Runs of bins: where each starts, and the losses above which an error is large, and extreme."""
+    """Runs of bins: where each but the first starts, and the losses above which an error is large, and extreme."""
     edges, place = np.unique(bins, return_inverse=True)
     rows, size = np.bincount(place, n), max(GROUP_ROWS, n.sum() // MAX_GROUPS)
     filled = np.minimum((rows.cumsum() - rows // 2) // size, max(n.sum() // size - 1, 0))
     _, first, group = np.unique(filled, return_index=True, return_inverse=True)
     group = group[place]
 
-    def top(values: Floats, weights: Floats, share: float) -> Floats:
-        return np.asarray(np.quantile(values, 1 - share, weights=weights, method="inverted_cdf"))
+    def top(values: Floats, weights: Floats, share: float) -> Any:
+        order = np.argsort(values)
+        return values[order[np.searchsorted(weights[order].cumsum(), (1 - share) * weights.sum())]]
 
     large = np.array([top(loss[group == each], n[group == each], LARGE_SHARE) for each in range(len(first))])
     # One group has too few extreme errors to place a threshold, so all share a multiple of their mean loss.
     mean = np.bincount(group, n * loss) / np.bincount(group, n)
     extreme = mean * top(loss / np.where(mean > 0, mean, 1)[group], n, EXTREME_SHARE)
-    return np.append(-np.inf, edges[first[1:]]), large, extreme
+    return edges[first[1:]], large, extreme
 
 
 def _renumbered(cells: Cells, keep: Flags, bins: Ints) -> tuple[Ints, pl.DataFrame, Ints, Ints, Ints]:

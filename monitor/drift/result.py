@@ -1,7 +1,7 @@
 """What the drift check found, and the figures behind it."""
 
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -62,6 +62,14 @@ class DriftCheck:
         """The onset of the latest drift that is still open."""
         drifts = [i.started for i in self.incidents if i.kind == "drift" and not i.closed and i.started]
         return max(drifts, default=None)
+
+    @property
+    def passed_days(self) -> frozenset[date]:
+        """The days of the drifts that are over."""
+        spans = [
+            (i.started, i.closed) for i in self.incidents if i.kind == "drift" and i.closed and i.started
+        ]
+        return frozenset(first + timedelta(n) for first, end in spans for n in range((end - first).days))
 
 
 def normal_range(days: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:

@@ -64,18 +64,8 @@ def incident_of(
 
 
 def drift_incident(history: History, evidence: Evidence, episode: Episode) -> Incident:
-    counts, message = evidence.counts, _drift_message(history.model, evidence, episode)
-    return incident_of(history, counts, counts.days, episode, "drift", message)
-
-
-def standing_incident(history: History, counts: Counts, episode: Episode) -> Incident:
-    message = _standing_message(history.model, counts, episode)
-    return incident_of(history, counts, counts.days, episode, "miscalibration", message)
-
-
-def _drift_message(model: Model, evidence: Evidence, episode: Episode) -> str:
     """It quotes the longest run of days from the start that is over the limit, so later ones cannot dilute it."""
-    counts = evidence.counts
+    model, counts = history.model, evidence.counts
     cause, index = divmod(episode.check, counts.slices.height)
     measure, is_slope = divmod(cause, 2)
     baseline, things = evidence.baselines[measure], measures(model)[measure][1]
@@ -110,24 +100,27 @@ def _drift_message(model: Model, evidence: Evidence, episode: Episode) -> str:
         rows, short, squares = np.transpose([daily[:, : evidence.ready[index]].sum(1), daily[:, span].sum(1)])
         bias, rmse = (" to ".join(map(number, x)) for x in (-short / rows, np.sqrt(squares / rows)))
         message += f" Bias went from {bias}, and RMSE from {rmse}."
-    return message + _also(counts, episode, "It also shows")
+    message += _also(counts, episode, "It also shows")
+    return incident_of(history, counts, counts.days, episode, "drift", message)
 
 
-def _standing_message(model: Model, counts: Counts, episode: Episode) -> str:
-    is_slope, index = divmod(episode.check, counts.slices.height)
+def standing_incident(history: History, counts: Counts, episode: Episode) -> Incident:
+    model, (is_slope, index) = history.model, divmod(episode.check, len(counts.slices))
     cells = (counts.slice == index) & (counts.step <= episode.ended)
     if is_slope:
         is_high = counts.bin > np.average(counts.bin[cells], weights=counts.claimed[0, cells])
         high, low = (_gap_words(model, counts, cells & part)[1] for part in (is_high, ~is_high))
-        return (
+        message = (
             f"High and low predictions have been off by different amounts from the start, "
             f"{_days(counts, episode)}. Among the high ones: {high}. Among the low ones: {low}."
         )
-    gap, words = _gap_words(model, counts, cells)
-    return (
-        f"Predictions have been too {'low' if gap > 0 else 'high'} {where(counts.slices, index)} "
-        f"from the start: {words}, {_days(counts, episode)}.{_also(counts, episode, 'They are also off')}"
-    )
+    else:
+        gap, words = _gap_words(model, counts, cells)
+        message = (
+            f"Predictions have been too {'low' if gap > 0 else 'high'} {where(counts.slices, index)} "
+            f"from the start: {words}, {_days(counts, episode)}.{_also(counts, episode, 'They are also off')}"
+        )
+    return incident_of(history, counts, counts.days, episode, "miscalibration", message)
 
 
 def _headline(model: Model, measure: int, is_up: bool) -> str:
@@ -161,6 +154,5 @@ def _also(counts: Counts, episode: Episode, opening: str) -> str:
 
 def _days(counts: Counts, episode: Episode) -> str:
     first, last = counts.days[[episode.started, episode.ended]]
-    return (
-        f"over the {last - first + 1:,} days from {day_of(first)}" if last > first else f"on {day_of(first)}"
-    )
+    start = day_of(first)
+    return f"over the {last - first + 1:,} days from {start}" if last > first else f"on {start}"

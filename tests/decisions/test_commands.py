@@ -6,7 +6,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from decision_rows import doubled, loans, tiers
+from decision_rows import doubled, later, loans, tiers
 
 from calibrant.monitor.decisions import Correction
 
@@ -125,6 +125,16 @@ def test_a_change_is_one_incident_over_several_nights(run, calibrant):
         run(loans(truth=doubled), LOAN_COSTS, "--as-of", f"2026-01-{day}")
     found = [row for row in calibrant("incidents", "--format", "json").json if row["kind"] == "cutoff"]
     assert [(row["opened"], row["closed"]) for row in found] == [("2026-01-28", None)]
+
+
+def test_a_drift_that_is_over_moves_no_cutoff(run, calibrant):
+    spells = [(0, loans(100_000, 100)), (100, loans(30_000, 30, lambda x: x + 1.5, 1)), (130, loans(seed=2))]
+    run(pl.concat(later(rows, days) for days, rows in spells), LOAN_COSTS)
+    (incident,) = calibrant("incidents", "--format", "json").json
+    assert (incident["kind"], bool(incident["closed"])) == ("drift", True)
+    (record,) = calibrant("cutoff", "--format", "json").json
+    assert (record["change"], record["last"]) == (False, "2026-06-09")
+    assert calibrant("recalibrate", "--export", "sql").status == 1
 
 
 def test_the_exported_sql_gives_the_numbers_of_the_python_api(run, calibrant):

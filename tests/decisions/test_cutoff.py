@@ -144,6 +144,16 @@ def test_one_wrong_slice_is_named_while_the_others_keep_the_cutoff():
     assert "for region = (missing)" in decision.advice
 
 
+def test_a_slice_is_named_beside_a_new_cutoff_only_if_it_clearly_beats_that_one():
+    alike = loans(120_000, truth=doubled).with_columns(region=(pl.int_range(pl.len()) % 3).cast(pl.String))
+    worse = loans(8000, truth=lambda x: x + 2.2, seed=1).with_columns(region=pl.lit("worse"))
+    decision = decided(pl.concat([alike, worse]), LOAN_COSTS | {"current_cutoff": 0.2}, ["region"])
+    advised, *slices, own = decision.cutoffs["recommended"]
+    assert slices == [advised] * 3
+    assert own < advised / 2
+    assert decision.advice.count("for region") == decision.advice.count("for region = worse") == 1
+
+
 @pytest.mark.parametrize(("others", "incidents"), [(5000, 1), (20_000, 0)])
 def test_a_slice_raises_an_incident_only_if_its_saving_matters_to_the_model(others, incidents):
     small = tiers((0.04, 8, 4), days=2).with_columns(region=pl.lit("small"))

@@ -36,3 +36,16 @@ def test_young_days_are_never_used():
     partly, wholly = (history_of(rows, horizon_days=days, as_of=date(2026, 1, 10)) for days in (6, 10))
     assert decide(partly, question=Question(last=MARCH)).cutoffs["n"][0] == 40
     assert (decide(wholly).cutoffs, decide(wholly).advice) == (None, "No mature day has outcomes yet.")
+
+
+def test_days_before_a_new_reference_are_another_models():
+    history = history_of(loans(50_000, 120), drift={"reference": [MARCH, date(2026, 5, 31)]})
+    assert decide(history).window.first == MARCH
+    assert decide(history, date(2026, 6, 1)).advice == "No mature day since 2026-06-01 has outcomes yet."
+
+
+def test_skipped_days_count_only_where_they_are_asked_for():
+    history = history_of(tiers((0.1, 1, 9), days=10), costs=LOAN_COSTS)
+    skip = {date(2026, 1, 3), date(2026, 1, 4)}
+    recent, asked = (decide(history, question=Question(last=last), skip=skip) for last in (None, MARCH))
+    assert (recent.window.days, recent.cutoffs["n"][0], asked.cutoffs["n"][0]) == (8, 80, 100)
