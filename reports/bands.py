@@ -1,6 +1,6 @@
 """Predicted against observed in bands of the prediction, and the back-tests on those bands."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 from markupsafe import Markup
@@ -8,40 +8,35 @@ from markupsafe import Markup
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import GROUP, backtests, error_distribution, reading, reliability
 from calibrant.reports import formats, scales
-from calibrant.reports.charts import Mark, chart, extent, known
+from calibrant.reports.charts import Mark, chart, columns, extent, known
 from calibrant.reports.formats import TERMS, Record, p_value, whole
-from calibrant.reports.page import Column, Section, block, figure, means, pair, table
+from calibrant.reports.page import ROWS, Column, Section, block, figure, means, pair, table
 from calibrant.reports.review import RECENT, REFERENCE, Review
 
 TITLE = "Are low and high predictions both right?"
 AXIS_CHARACTERS = 70
 FEW_ROWS = 20
-_TESTS = {
-    "jeffreys": "Jeffreys",
-    "binomial": "Binomial",
-    "hosmer_lemeshow": "Hosmer-Lemeshow",
-    "spiegelhalter": "Spiegelhalter",
-}
+_TESTS = ("Jeffreys", "Binomial", "Hosmer-Lemeshow", "Spiegelhalter")
+_BOUNDS = ("mean_outcome_low", "mean_outcome_high")
 
 Series = Mapping[str, Sequence[Record]]  # the main one, and perhaps one to set it against
 
 
 def section(review: Review) -> Section:
-    kind, rows = review.model.kind, reliability(review.all_rows, review.edges, review.eras.of_day)
-    lead = f"Predictions made {formats.span(*review.eras.recent)}, in bands from lowest to highest."
+    kind, eras = review.model.kind, review.eras
+    lead = f"Predictions made {formats.span(*eras.recent)}, in bands from lowest to highest."
     if quantile := review.model.quantile:
         lead += f" The model forecasts the {formats.percent(quantile)} quantile, so it is meant to be off the line."
+    rows = reliability(review.all_rows, review.edges, eras.of_day)
     blocks = [
         lead,
         pair(diagram(by_era(rows.to_dicts()), kind), band_table(rows.filter(period=RECENT), kind)),
     ]
     if kind == "probability":
-        blocks.append(backtest_table(backtests(review.overall.mature(*review.eras.recent), review.edges)))
+        blocks.append(backtest_table(backtests(review.overall.mature(*eras.recent), review.edges)))
     else:
-        blocks.append(
-            error_chart(by_era(error_distribution(review.all_rows, by=review.eras.of_day).to_dicts()))
-        )
-        blocks += reading(review.figures[RECENT], quantile)
+        errors = error_distribution(review.all_rows, by=eras.of_day).to_dicts()
+        blocks += [error_chart(by_era(errors)), *reading(review.figures[RECENT], quantile)]
     return Section("Reliability", TITLE, blocks)
 
 
@@ -50,30 +45,24 @@ def by_era(rows: Sequence[Record], recent: str = "Recent days") -> Series:
     return {name: [row for row in rows if row["period"] == era] for name, era in eras.items()}
 
 
-def _columns(rows: Iterable[Record], *names: str) -> list[list[float | None]]:
-    return [[row[name] for row in rows] for name in names]
-
-
 def diagram(series: Series, kind: Kind, *, brief: bool = False) -> Markup:
-    terms, (main, *_), bounds = TERMS[kind], series.values(), ("mean_outcome_low", "mean_outcome_high")
-    marks = []
-    for (label, rows), style in reversed(list(zip(series.items(), ("observed", "past"), strict=False))):
-        x, y = _columns(rows, "mean_prediction", "mean_outcome")
-        marks += [Mark("line", f"{style} thin", x, y), Mark("dots", style, x, y, label=label)]
+    terms, marks, values = TERMS[kind], list[Mark](), []
+    for (label, rows), style in zip(series.items(), ("observed", "past"), strict=False):
+        x, y = columns(rows, "mean_prediction", "mean_outcome")
+        marks = [Mark("line", f"{style} thin", x, y), Mark("dots", style, x, y, label=label), *marks]
+        values += known(x, y)
+    main = [row for row in next(iter(series.values())) if row["mean_prediction"] is not None]
+    x, low, high = columns(main, "mean_prediction", *_BOUNDS)
     # The interval of a band of a few rows may run off the axes, which it would otherwise stretch.
-    firm = [row for row in main if row["n"] >= FEW_ROWS and not brief]
-    values = known(*(side for mark in marks[::2] for side in (mark.x, mark.y)), *_columns(firm, *bounds))
-    is_skewed = kind == "probability" and scales.suits_logarithm(known(x))
+    values += known(*columns([row for row in main if row["n"] >= FEW_ROWS], *_BOUNDS))
+    is_skewed = kind == "probability" and scales.suits_logarithm(x)
     scale = (scales.logarithmic if is_skewed else scales.linear)(values, terms.tick)
-    ends, (low, high) = (scale.low, scale.high), _columns(main, *bounds)
-    marks = [
-        Mark("line", "expected", ends, ends, label="Exactly right"),
-        *marks,
-        Mark("whiskers", "observed", x, low, high),
-    ]
+    ends = scale.low, scale.high
+    diagonal = Mark("line", "expected", ends, ends, label="Exactly right")
+    marks = [diagonal, *marks, Mark("whiskers", "observed", x, low, high)]
     note = "" if brief else "Above the dashed line, predictions were too low. Bars are 95% intervals."
     note += " Both axes are logarithmic, and 0% rests on the bottom edge." * is_skewed
-    tips = [(at, terms.compare(row)) for at, row in zip(x, main, strict=True) if at is not None]
+    tips = [(row["mean_prediction"], terms.compare(row)) for row in main]
     title = f"{terms.outcome} against predicted"
     return chart(title, marks, scale, scale, note=note, x_title="Predicted", tips=tips, tall=not brief)
 
@@ -83,7 +72,7 @@ def histogram(title: str, series: Series, tick: scales.Label, x_title: str, note
     bands = dict(sorted({row["band"]: row for rows in series.values() for row in rows}.items()))
     marks, tips = [], {band: _band_name(row, tick) for band, row in bands.items()}
     for (label, rows), style in zip(series.items(), ("normal", "outline"), strict=False):
-        places, shares = _columns(rows, "band", "share")
+        places, shares = columns(rows, "band", "share")
         marks.append(Mark("bars", style, places, [0] * len(rows), shares, label))
         for row in rows:
             tips[row["band"]] += f"\n{label}: {formats.percent(row['share'])}"
@@ -114,27 +103,18 @@ def _band_name(row: Record, tick: scales.Label) -> str:
     return f"Under {upper}" if upper else f"{lower} or more" if lower else "All bands"
 
 
-def _band_columns(kind: Kind) -> list[Column]:
-    return [
-        Column("Band", lambda row: _band_name(row, TERMS[kind].tick), "words"),
-        figure("Rows", "n", whole),
-    ]
-
-
 def band_table(rows: pl.DataFrame, kind: Kind) -> Markup:
-    return table("The bands", rows.drop(GROUP), [*_band_columns(kind), *means(TERMS[kind])])
+    band = Column("Band", lambda row: _band_name(row, TERMS[kind].tick), "words")
+    return table("The bands", rows.drop(GROUP), [band, ROWS, *means(TERMS[kind])])
 
 
 def backtest_table(rows: pl.DataFrame) -> Markup:
-    columns = [
-        *_band_columns("probability"),
-        figure("Events", "events", whole),
-        figure("Predicted", "expected"),
-    ]
-    columns += [figure(title, name, p_value) for name, title in _TESTS.items()]
+    band = Column("Band", lambda row: _band_name(row, scales.percentage), "words")
+    shown = [band, ROWS, figure("Events", "events", whole), figure("Predicted", "expected")]
+    shown += [figure(title, title.lower().replace("-", "_"), p_value) for title in _TESTS]
     note = (
         "The last four columns are p-values, and count each row once. A small Jeffreys or binomial one says "
         "that predictions are too low; the other two test both ways. They raise no alarm, because events that "
         "come in clusters make them fire too often."
     )
-    return block("fold", "Back-tests for supervisors", table("Back-tests", rows.drop(GROUP), columns, note))
+    return block("fold", "Back-tests for supervisors", table("Back-tests", rows.drop(GROUP), shown, note))

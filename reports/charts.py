@@ -9,10 +9,11 @@ from functools import lru_cache
 from html import escape
 from itertools import groupby, pairwise
 from statistics import median
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from markupsafe import Markup
 
+from calibrant.reports.formats import Record
 from calibrant.reports.page import block
 from calibrant.reports.scales import SIDE, Scale
 
@@ -79,8 +80,12 @@ def chart(
     return block("chart", title, note, legend, layers, x_title, gutter, len(rules), tall)
 
 
-def known(*columns: Iterable[float | None]) -> list[float]:
-    return [value for column in columns for value in column if value is not None]
+def columns(rows: Sequence[Record], *names: str) -> list[list[Any]]:
+    return [[row[name] for row in rows] for name in names]
+
+
+def known(*series: Iterable[float | None]) -> list[float]:
+    return [value for values in series for value in values if value is not None]
 
 
 def extent(marks: Sequence[Mark]) -> list[float]:

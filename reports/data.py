@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from datetime import date
 
 import polars as pl
 from markupsafe import Markup
@@ -30,14 +29,6 @@ _VOLUME = (
     ("provisional", "Left out", "mature", "due"),
     ("normal", "Outcomes not yet due", "due", "daily"),
 )
-_DAYS = {
-    "Mature: outcomes are due, and feed the figures": _IS_MATURE,
-    "Young: outcomes are not yet due": _IS_YOUNG,
-    "Withheld: too many unusable rows": _STATUS == "withheld",
-    "Withheld: the outcome feed lacks their events": _STATUS == "incomplete",
-    "Outdated: made under other settings, and left out": _STATUS == "outdated",
-    "Frozen: kept, though the source has since lost rows": pl.col("frozen"),
-}
 _ROWS = {
     "Used: mature, with an outcome": pl.col("with_outcome").filter(_IS_MATURE),
     "Waiting for their outcome to fall due": _OBSERVED.filter(_IS_YOUNG),
@@ -54,8 +45,11 @@ def section(review: Review) -> Section:
     for reason, rows in (*set_aside_by_reason(days).items(), *review.history.undated):
         counts[f"Set aside: {reason}"] += rows
     charts = *_volume(days, review.calendar), *(_scores(review, review.scored) if review.scored else ())
-    views = pair(*charts, accounts(counts), _day_accounts(days, checked.incomplete_days))
-    return Section("Data", "What data is behind this?", [*map(formats.prose, checked.notes), views])
+    notes = [*map(formats.prose, checked.notes)]
+    if skipped := sorted(checked.incomplete_days):
+        which = f"{formats.counted(len(skipped), 'day')} ({formats.span(skipped[0], skipped[-1])})"
+        notes.append(f"The drift alarm leaves out {which}, where the data is incomplete.")
+    return Section("Data", "What data is behind this?", [*notes, pair(*charts, accounts(counts))])
 
 
 def _volume(days: pl.DataFrame, periods: Periods) -> Iterator[Markup]:
@@ -65,7 +59,7 @@ def _volume(days: pl.DataFrame, periods: Periods) -> Iterator[Markup]:
         mature=mature / pl.len(),
         due=due / pl.len(),
         daily=pl.sum("rows") / pl.len(),
-        coverage=(pl.col("with_outcome").filter(_IS_MATURE).sum() / mature).fill_nan(None),
+        share=(pl.col("with_outcome").filter(_IS_MATURE).sum() / mature).fill_nan(None),
     )
     series = Timeline(periods, sums.to_dicts())
     bars = [
@@ -73,16 +67,12 @@ def _volume(days: pl.DataFrame, periods: Periods) -> Iterator[Markup]:
         for style, label, low, top in _VOLUME
         if series[low] != series[top]
     ]
-    note = f"By {periods.name}, over the days that had any."
-    yield series.chart(
-        "Predictions a day", note, bars, lambda row: f"{whole(row['daily'])} a day", include=[0]
-    )
-    if sums["coverage"].count():
-        title, marks = "Share of rows with an outcome", [series.line("coverage")]
+    title, note = "Predictions a day", f"By {periods.name}, over the days that had any."
+    yield series.chart(title, note, bars, lambda row: f"{whole(row['daily'])} a day", include=[0])
+    if sums["share"].count():
+        title, marks = "Share of rows with an outcome", [series.line("share")]
         note = "On mature days. Rows with no outcome are left out of the figures."
-        yield series.chart(
-            title, note, marks, lambda row: percent(row["coverage"]), scales.percentage, [0, 1]
-        )
+        yield series.chart(title, note, marks, lambda row: percent(row["share"]), scales.percentage, [0, 1])
 
 
 def _scores(review: Review, eras: Eras) -> Iterator[Markup]:
@@ -101,23 +91,10 @@ def _scores(review: Review, eras: Eras) -> Iterator[Markup]:
         yield series.chart(title, note, marks, lambda row: number(row["psi"], 2), include=[0, 0.1])
 
 
-def _day_accounts(days: pl.DataFrame, incomplete: frozenset[date]) -> Markup:
-    groups = days.select(**{name: pl.col("day").filter(applies).implode() for name, applies in _DAYS.items()})
-    found = groups.row(0, named=True) | {"Incomplete: kept out of the drift alarm": sorted(incomplete)}
-    rows = [(name, len(dates), dates[0], dates[-1]) for name, dates in found.items() if dates]
-    status = Column(
-        "Status", lambda row: Cell(row["status"], formats.span(row["first"], row["last"])), "text"
-    )
-    records = pl.DataFrame(rows, ["status", "days", "first", "last"], orient="row")
-    return table("Days", records, [status, figure("Days", "days", whole)])
-
-
 def accounts(counts: Mapping[str, int]) -> Markup:
     total = sum(counts.values())
-    rows = [(name, count, count / total) for name, count in counts.items() if count]
-    records = pl.DataFrame(
-        [*rows, ("All that were read", total, 1.0)], ["what", "rows", "share"], orient="row"
-    )
+    rows = [(name, n, n / total) for name, n in (*counts.items(), ("All that were read", total)) if n]
+    records = pl.DataFrame(rows, ["what", "rows", "share"], orient="row")
     what = Column("What became of them", lambda row: row["what"], "text")
     return table("Rows", records, [what, figure("Rows", "rows", whole), figure("Share", "share", percent)])
 

@@ -15,50 +15,48 @@ from calibrant.monitor.text import number
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, Region, chart, extent
 from calibrant.reports.formats import Cell, Format, Record, percent, prose, whole
-from calibrant.reports.page import SLICE_NAME, Column, Section, block, figure, pair, table
+from calibrant.reports.page import ROWS, SLICE_NAME, Column, Section, block, figure, pair, table
 
 MOST_SLICES = 15
 MOST_TIPS = 60
 DEAREST = 2  # the curve is drawn as far as this many times the cost at the marked cutoffs
 
+_TITLES = {"probability": "Is the cutoff still right?", "numeric": "Is the forecast set at the right level?"}
 _POINTS = {"current": "Current", "recommended": "Recommended", "half": "One half"}
 _ANSWERS = {True: "Yes", False: "No", None: "–"}
 _HIT_RATES = figure("Precision", "precision", percent), figure("Recall", "recall", percent)
 
 
 def section(decision: Decision, model: Model) -> Section:
-    title = (
-        "Is the forecast set at the right level?" if model.kind == "numeric" else "Is the cutoff still right?"
-    )
-    return Section(
-        "Decision", title, [prose(decision.advice), decision.coverage_advice, *_blocks(decision, model.costs)]
-    )
+    blocks = [prose(decision.advice), decision.coverage_advice, *_blocks(decision, model.costs)]
+    return Section("Decision", _TITLES[model.kind], blocks)
 
 
-def _blocks(decision: Decision, costs: Costs) -> Iterator[str | None]:
-    cash, window = partial(money, costs=costs), decision.window
-    days = f"On predictions made {formats.span(window.first, window.last)}." if window else ""
-    if decision.cutoffs is not None and decision.curve is not None and decision.sensitivity is not None:
-        full = None if decision.capacity is None else decision.capacity["cutoff"][0]
-        curve = _curve(
-            decision.curve.filter(ALL_ROWS), decision.cutoffs.row(0, named=True), full, costs, days
-        )
-        yield pair(curve, _sensitivity(decision.sensitivity))
-    if decision.points is not None and len(points := decision.points.filter(ALL_ROWS)) > 1:  # not ½ alone
-        yield _points(points, cash, days)
-    if decision.cutoffs is not None and len(own := decision.cutoffs.filter(~ALL_ROWS, "change")):
-        yield block("fold", "Slices that gain most from a change", _own_cutoffs(own, cash, days))
-    if decision.capacity is not None:
-        yield from (
-            block("heading", "Review capacity"),
-            decision.capacity_advice,
-            _capacity(decision.capacity, cash),
-        )
+def _blocks(decision: Decision, costs: Costs) -> Iterator[str]:
+    cash, window, cutoffs = partial(money, costs=costs), decision.window, decision.cutoffs
+    if window is None:
+        return
+    days = (
+        f"On {formats.counted(window.days, 'day')} of predictions, {formats.span(window.first, window.last)}."
+    )
     if decision.service is not None:
         yield _service(decision.service, cash, days)
+    if cutoffs is None:
+        return
+    overall, capacity = cutoffs.row(0, named=True), decision.capacity
+    if decision.curve is not None and decision.sensitivity is not None:
+        full = None if capacity is None else capacity["cutoff"][0]
+        yield pair(_curve(decision.curve, overall, full, costs, days), _sensitivity(decision.sensitivity))
+    if decision.points is not None and len(points := decision.points.filter(ALL_ROWS)) > 1:  # not ½ alone
+        yield _points(points, cash, days)
+    if len(own := cutoffs.filter(~ALL_ROWS, "change")):
+        yield block("fold", "Slices that gain most from a change", _own_cutoffs(own, cash, days))
+    if capacity is not None:
+        yield from (block("answer", "Review capacity", decision.capacity_advice), _capacity(capacity, cash))
     if correction := decision.recalibration:
-        yield from (block("heading", "Would correcting the scores help?"), prose(correction.advice))
-        yield None if correction.checks is None else _corrections(correction.checks, cash, costs)
+        yield block("answer", "Would correcting the scores help?", prose(correction.advice))
+        if correction.checks is not None:
+            yield _corrections(correction.checks, cash, overall["formula"] or overall["current"])
 
 
 def _curve(curve: pl.DataFrame, overall: Record, full: float | None, costs: Costs, days: str) -> Markup:
@@ -67,15 +65,14 @@ def _curve(curve: pl.DataFrame, overall: Record, full: float | None, costs: Cost
     if marked["Current"] == marked["Recommended"]:
         marked = {"Current and recommended": overall["current"]}
     marked = {name: at for name, at in marked.items() if at is not None}
-    rows = _near(curve, min(marked.values(), default=0), max(marked.values(), default=1)).to_dicts()
-    x = [row["cutoff"] for row in rows]
-    seen, unseen = (
-        [row["cost"] if row["observed"] == side else None for row in rows] for side in (True, False)
-    )
-    marks = [
-        Mark("line", "observed", x, seen),
-        Mark("line", "guide", x, unseen, label="Too few outcomes to tell"),
-    ]
+    rows = _near(curve.filter(ALL_ROWS), min(marked.values(), default=0), max(marked.values(), default=1))
+    x, marks, tips = [row["cutoff"] for row in rows], [], []
+    for is_seen, style, label in (True, "observed", ""), (False, "guide", "Too few outcomes to tell"):
+        y = [row["cost"] if row["observed"] == is_seen else None for row in rows]
+        marks.append(Mark("line", style, x, y, label=label))
+    for row in rows[:: len(rows) // MOST_TIPS + 1]:
+        effect = f"Costs {money(row['cost'], costs)}, flags {percent(row['flag_rate'])}"
+        tips.append((row["cutoff"], f"Cutoff {cutoff_text(row['cutoff'])}\n{effect}"))
     regions = [
         Region("reference", "Nearly as good", overall["near_low"] or 0, overall["near_high"] or 0),
         Region("incident", "Over capacity", 0, full or 0),
@@ -84,25 +81,18 @@ def _curve(curve: pl.DataFrame, overall: Record, full: float | None, costs: Cost
         Region("expected" if name == "Current" else "observed", f"{name}: {cutoff_text(at)}", at)
         for name, at in marked.items()
     ]
-    tips = [
-        (
-            at,
-            f"Cutoff {cutoff_text(at)}\nCosts {money(row['cost'], costs)}, flags {percent(row['flag_rate'])}",
-        )
-        for at, row in list(zip(x, rows, strict=True))[:: len(rows) // MOST_TIPS + 1]
-    ]
     title = f"Cost of mistakes at each cutoff{f', in {costs.currency}' if costs.currency else ''}"
     axes = scales.linear([*x, *marked.values()]), scales.linear(extent(marks))
     return chart(title, marks, *axes, note=days, x_title="Cutoff", regions=regions, rules=rules, tips=tips)
 
 
-def _near(curve: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
+def _near(curve: pl.DataFrame, low: float, high: float) -> list[Record]:
     """Flagging everything can cost a hundred times the best, which would flatten the part that matters."""
     cutoff, cost = pl.col("cutoff"), pl.col("cost")
     away = (cutoff - cutoff.clip(low, high)).abs()
     is_marked = away == away.min()
     is_near = cutoff.is_between(low / 5, min(high * 3, 1)) & (cost <= DEAREST * cost.filter(is_marked).max())
-    return curve.filter(is_marked | is_near).sort("cutoff")
+    return curve.filter(is_marked | is_near).sort("cutoff").to_dicts()
 
 
 def _sensitivity(rows: pl.DataFrame) -> Markup:
@@ -111,10 +101,7 @@ def _sensitivity(rows: pl.DataFrame) -> Markup:
 
     columns = [
         Column("If a miss costs", miss, "text"),
-        Column(
-            "Best cutoff",
-            lambda row: Cell(cutoff_text(row["cutoff"]), "as far as it can go" * row["limited"]),
-        ),
+        Column("Best cutoff", lambda row: Cell(cutoff_text(row["cutoff"]), "at its limit" * row["limited"])),
         figure("If scores were exactly right", "formula", cutoff_text),
     ]
     return table("If the costs were different", rows, columns)
@@ -130,18 +117,12 @@ def _points(points: pl.DataFrame, cash: Format, days: str) -> Markup:
         figure("False alarms", "false_positives", whole),
         *_HIT_RATES,
     ]
-    note = (
-        f"{days} “Flagged” counts every row, and the rest only rows with an outcome. {points_advice(points)}"
-    )
-    return table("What each cutoff would have done", points, columns, note)
+    note = f"{days} “Flagged” counts every row, and the rest only rows with an outcome."
+    return table("What each cutoff would have done", points, columns, f"{note} {points_advice(points)}")
 
 
 def _own_cutoffs(own: pl.DataFrame, cash: Format, days: str) -> Markup:
-    columns = [
-        SLICE_NAME,
-        figure("Rows", "n", whole),
-        figure("Recommended cutoff", "recommended", cutoff_text),
-    ]
+    columns = [SLICE_NAME, ROWS, figure("Recommended cutoff", "recommended", cutoff_text)]
     own = own.sort("saving", descending=True, nulls_last=True, maintain_order=True)
     note = f"{days} Savings are against the current cutoff. Slices overlap, so they do not add up."
     return table("Cutoffs by slice", own, [*columns, figure("Saving", "saving", cash)], note, MOST_SLICES)
@@ -165,27 +146,24 @@ def _capacity(bands: pl.DataFrame, cash: Format) -> Markup:
 def _service(service: pl.DataFrame, cash: Format, days: str) -> Markup:
     columns = [
         SLICE_NAME,
-        figure("Rows", "n", whole),
+        ROWS,
         figure("Target", "critical_ratio", percent),
         figure("Reached", "service_level", percent),
         figure("Adjustment", "adjustment", formats.signed),
         figure("Saving a day", "saving_per_day", cash),
-        Column(
-            "Advice", lambda row: "Adjust" if row["change"] else "–" if row["adjustment"] is None else "Keep"
-        ),
+        Column("Adjust it", lambda row: "–" if row["adjustment"] is None else _ANSWERS[row["change"]]),
     ]
     rows = service.sort(ALL_ROWS, "change", "saving", descending=True, nulls_last=True, maintain_order=True)
     note = f"The share of actuals at or under the forecast. {days} Largest savings first."
     return table("Service level", rows, columns, note, MOST_SLICES)
 
 
-def _corrections(checks: pl.DataFrame, cash: Format, costs: Costs) -> Markup:
-    cutoff = "the current cutoff" if costs.per_row else "the formula’s cutoff"
+def _corrections(checks: pl.DataFrame, cash: Format, cutoff: float | None) -> Markup:
     columns = [
         Column("Correction", lambda row: NAMES[row["method"]], "text"),
         figure("Brier score", "brier", partial(number, digits=4)),
         figure("ECE", "ece", partial(number, digits=2)),
-        figure(f"Cost at {cutoff}", "cost", cash),
+        figure(f"Cost at a cutoff of {cutoff_text(cutoff)}", "cost", cash),
         Column("Clearly better", lambda row: "–" if row["method"] == "none" else _ANSWERS[row["wins"]]),
     ]
     return table("Before and after, on days not used for fitting", checks, columns)

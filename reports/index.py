@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import groupby
 from pathlib import Path
 from typing import get_args
-from urllib.parse import quote
 
 from calibrant.monitor.store import replace_file
 from calibrant.reports import formats
@@ -16,20 +15,18 @@ from calibrant.reports.page import Page, write_page
 
 VERDICT = "verdict.json"
 FAILURE = "failure.txt"
-FAILED = "Run failed"
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
-    tone: Tone
-    status: str
-    headline: str
+    nights: dict[str, list[date]]  # that have a report, by month and newest first
+    tone: Tone = "wait"
+    status: str = "Not run yet"
+    headline: str = "There is no verdict for this model yet"
     description: str = ""
-    as_of: date = date.min
-    note: str = ""
-    link: str = ""
-    months: tuple[tuple[str, tuple[tuple[int, str], ...]], ...] = ()  # month, then day and link
+    as_of: date | None = None
+    has_failed: bool = False
 
 
 def note_verdict(folder: Path, as_of: date, page: Page) -> None:
@@ -42,42 +39,25 @@ def write_index(reports_folder: Path, models: Sequence[str], failures: Mapping[s
     """List every configured model. One that fails stays failed until its next report is written."""
     for name, message in failures.items():
         replace_file(reports_folder / name / FAILURE, message.encode(errors="replace"))
-    entries = [_entry(reports_folder / name) for name in dict.fromkeys([*models, *failures])]
-    entries.sort(key=lambda entry: (entry.status != FAILED, get_args(Tone).index(entry.tone), entry.name))
-    newest = max(entry.as_of for entry in entries)
-    entries = [replace(entry, note=_age(entry, newest)) for entry in entries]
-    return write_page(
-        reports_folder / "index.html", "index.html.j2", models=entries, headline=_sum_up(entries)
-    )
+    entries = [_entry(reports_folder / name) for name in {*models, *failures}]
+    entries.sort(key=lambda entry: (not entry.has_failed, get_args(Tone).index(entry.tone), entry.name))
+    newest = max(entry.as_of or date.min for entry in entries)
+    values = {"models": entries, "headline": _sum_up(entries), "newest": newest, "day": formats.day}
+    return write_page(reports_folder / "index.html", "index.html.j2", **values)
 
 
 def _entry(folder: Path) -> Entry:
-    pages = sorted(folder.glob("[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9].html"), reverse=True)
-    links = {date.fromisoformat(page.stem): quote(f"{folder.name}/{page.name}") for page in pages}
-    try:
+    entry = Entry(folder.name, {})
+    for page in sorted(folder.glob("[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9].html"), reverse=True):
+        night = date.fromisoformat(page.stem)
+        entry.nights.setdefault(f"{night:%B %Y}", []).append(night)
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # a damaged note is no verdict
         noted = json.loads((folder / VERDICT).read_bytes())
-        entry = Entry(folder.name, **noted | {"as_of": date.fromisoformat(noted["as_of"])})
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        entry = Entry(folder.name, "wait", "Not run yet", "There is no verdict for this model yet")
+        entry = replace(entry, **noted | {"as_of": date.fromisoformat(noted["as_of"])})
     if (folder / FAILURE).exists():
-        entry = replace(
-            entry, tone="bad", status=FAILED, headline=(folder / FAILURE).read_text(encoding="utf-8")
-        )
-    else:
-        entry = replace(entry, link=links.pop(entry.as_of, ""))
-    return replace(entry, months=_by_month(links))
-
-
-def _age(entry: Entry, newest: date) -> str:
-    if entry.as_of == date.min:
-        return ""
-    is_behind = entry.status == FAILED or entry.as_of < newest
-    return f"{'Not checked since' if is_behind else 'As of'} {formats.day(entry.as_of)}."
-
-
-def _by_month(links: dict[date, str]) -> tuple[tuple[str, tuple[tuple[int, str], ...]], ...]:
-    months = groupby(links.items(), key=lambda link: f"{link[0]:%B %Y}")
-    return tuple((month, tuple(sorted((night.day, link) for night, link in days))) for month, days in months)
+        failure = (folder / FAILURE).read_text(encoding="utf-8")
+        return replace(entry, tone="bad", status="Run failed", headline=failure, has_failed=True)
+    return entry
 
 
 def _sum_up(entries: list[Entry]) -> str:

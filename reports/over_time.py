@@ -13,6 +13,7 @@ from calibrant.reports.page import Section, pair
 from calibrant.reports.periods import FEW_PERIODS, Periods, Timeline
 from calibrant.reports.review import REFERENCE, Key, Review, shares
 
+TITLE = "Did outcomes match the predictions?"
 INTERVAL, NORMAL = "95% interval", "Normal range"
 
 _LOWER = "Lower is better."
@@ -44,9 +45,7 @@ def section(review: Review, slices: Mapping[Key, Timeline]) -> Section:
         charts.insert(key != faults[0], outcomes_chart(review, slices[key], key))
     small = [_metric_chart(review, name, *words) for name, words in _SMALL[review.model.kind].items()]
     trends = pair(*small, *_counted_charts(review)) if len(review.series.rows) > 1 else None
-    return Section(
-        "Over time", "Did outcomes match the predictions?", [lead, *charts, _young(review), trends]
-    )
+    return Section("Over time", TITLE, [lead, *charts, _young(review), trends])
 
 
 def outcomes_chart(review: Review, series: Timeline, key: Key | None = None) -> Markup:
@@ -58,9 +57,8 @@ def outcomes_chart(review: Review, series: Timeline, key: Key | None = None) -> 
         series.line("mean_outcome", terms.outcome),
     ]
     title = f"{subject} for {formats.name_of(*key or (None, None))}, by {series.periods.name}"
-    return series.chart(
-        title, "", marks, terms.compare, terms.tick, regions=review.regions(series.periods, key)
-    )
+    regions = review.regions(series.periods, key)
+    return series.chart(title, "", marks, terms.compare, terms.tick, regions=regions)
 
 
 def _metric_chart(review: Review, name: str, title: str, note: str, unit: formats.Unit) -> Markup:
@@ -102,12 +100,11 @@ def _young(review: Review) -> str:
     """The slice that an early warning names, or else all rows."""
     drift, incidents = review.assessment.drift, review.assessment.open_incidents
     warning = next((incident for incident in incidents if incident.kind == "early_warning"), None)
-    segment, value, reading = (
-        (warning.segment, warning.value, warning.message) if warning else (None, None, drift.early)
-    )
+    segment, value = (warning.segment, warning.value) if warning else (None, None)
+    reading = formats.prose(warning.message if warning else drift.early or "")
     young = drift.young.filter(pl.col("segment").eq_missing(segment), pl.col("value").eq_missing(value))
     if young.is_empty():
-        return formats.prose(reading or "")
+        return reading
     periods = Periods.over(young["day"].sort(), FEW_PERIODS)
     series = Timeline(periods, shares(young, periods).to_dicts())
     marks = [
@@ -117,5 +114,5 @@ def _young(review: Review) -> str:
     ]
     subject = f"{review.model.event_name} so far for {formats.name_of(segment, value)}"
     title = f"Days that are not yet mature: rate of {subject}, by {periods.name}"
-    note = f"{formats.prose(reading or '')} Later days have had less time, so both lines fall away."
+    note = f"{reading} Later days have had less time, so both lines fall away."
     return series.chart(title, note, marks, _count_tip, scales.percentage, [0])

@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from calibrant.monitor.store import replace_file
 from calibrant.monitor.text import to_csv
-from calibrant.reports.formats import Cell, Format, Record, Terms, Tone, amount, estimate, name_of
+from calibrant.reports.formats import Cell, Format, Record, Terms, Tone, amount, estimate, name_of, whole
 
 TEMPLATES = Path(__file__).parent / "templates"
 MOST_ROWS = 200
@@ -30,9 +30,6 @@ class Column(NamedTuple):
     title: str
     show: Callable[[Record], str | Cell]
     style: str = ""
-
-
-SLICE_NAME = Column("Slice", lambda row: name_of(row["segment"], row["value"]), "text")
 
 
 class Section(NamedTuple):
@@ -89,6 +86,10 @@ def pair(*blocks: Markup) -> Markup:
 
 def figure(title: str, name: str, show: Format = amount, style: str = "") -> Column:
     return Column(title, lambda row: estimate(row, name, show), style)
+
+
+SLICE_NAME = Column("Slice", lambda row: name_of(row["segment"], row["value"]), "text")
+ROWS = figure("Rows", "n", whole)
 
 
 def means(terms: Terms, style: str = "") -> list[Column]:

@@ -1,7 +1,7 @@
 """The slices, worst first: a table with a heat map in it, whose rows open to their own charts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -15,7 +15,7 @@ from calibrant.reports import bands, formats
 from calibrant.reports.charts import axis, strips
 from calibrant.reports.formats import TERMS, Cell, Record, Tone
 from calibrant.reports.over_time import outcomes_chart
-from calibrant.reports.page import SLICE_NAME, Column, Section, block, figure, means, pair, table
+from calibrant.reports.page import ROWS, SLICE_NAME, Column, Section, block, figure, means, pair, table
 from calibrant.reports.periods import Timeline
 from calibrant.reports.review import MEANS, RECENT, Key, Review, by_slice
 
@@ -29,7 +29,7 @@ _STATUSES: dict[str, tuple[str, Tone | None, str]] = {
     "drifting": ("Drifted", "bad", "drifted"),
     "miscalibrated": ("Always off", "bad", "been off from the start"),
     "early warning": ("Early warning", "warn", "an early warning"),
-    "steady": ("No alarm", None, "raised no alarm"),
+    "steady": ("No alarm", None, "no alarm"),
     "too little data": ("Too little data", "wait", "too little data to judge"),
     "learning": ("Too early", "wait", "no reference period yet"),
     "gone": ("No recent rows", "wait", "no recent rows"),
@@ -51,39 +51,24 @@ class Slices:
             self._drawn((segment, value), status, in_bands.get((segment, value), ()))
             for segment, value, status in self.ranked[:MOST_DRAWN, [*SLICE, "status"]].iter_rows()
         ]
-        columns = [
-            figure("Change it could see", "detectable", _times, "minor"),
-            Column("Verdict", _verdict, "words"),
-        ]
         days, periods = formats.span(*review.eras.recent), review.slice_periods
         note = f"Worst first by strength of evidence, with figures for {days}. Select a slice for its charts."
-        heat = {
-            "drawn": drawn,
-            "heat_title": f"Outcomes, by {periods.name}",
-            "axis": axis("x", periods.scale),
-        }
-        return Section(
-            "Segments",
-            TITLE,
-            [self._lead(), slice_table(self.ranked, review.model.kind, columns, note, **heat)],
-        )
+        seen = figure("Change it could see", "detectable", _times, "minor")
+        more = [seen, Column("Verdict", _verdict, "words")]
+        heat = {"drawn": drawn, "period": periods.name, "axis": axis("x", periods.scale)}
+        listed = slice_table(self.ranked, review.model.kind, more, note, **heat)
+        return Section("Segments", TITLE, [" ".join(self._lead()), listed])
 
-    def _lead(self) -> str:
+    def _lead(self) -> Iterator[str]:
         total, counts = len(self.ranked), Counter(self.ranked["status"])
-        told = [
-            f"{'all' if 1 < count == total else f'{count:,}'} {'has' if count == 1 else 'have'} {_STATUSES[status][2]}"
-            for status, count in counts.items()
-        ]
-        lead = f"Of {formats.counted(total, 'slice')}, {formats.listed(told)}."
-        if any(
-            found.kind == "drift" and not found.segment for found in self.review.assessment.open_incidents
-        ):
-            lead += " A drift that all rows share is not counted against each slice."
+        told = [f"{n:,} {'has' if n == 1 else 'have'} {_STATUSES[status][2]}" for status, n in counts.items()]
+        yield f"Of {formats.counted(total, 'slice')}, {formats.listed(told)}."
+        if any(i.kind == "drift" and not i.segment for i in self.review.assessment.open_incidents):
+            yield "A drift that all rows share is not counted against each slice."
         elif counts["drifting"] and len(self.review.model.segments) > 1:
-            lead += (
-                " A slice that shares rows with a drifted one can look off, and yet have no fault of its own."
-            )
-        return lead + f" The worst {MOST_DRAWN} have charts." * (total > MOST_DRAWN)
+            yield "A slice that shares rows with a drifted one can look off, and yet have no fault of its own."
+        if total > MOST_DRAWN:
+            yield f"The worst {MOST_DRAWN} have charts."
 
     def _drawn(self, key: Key, status: str, in_bands: Sequence[Record]) -> tuple[str, str]:
         """A slice's strip of the heat map, and its charts."""
@@ -116,16 +101,9 @@ def _ranked(review: Review) -> pl.DataFrame:
 def slice_table(slices: pl.DataFrame, kind: Kind, more: Sequence[Column], note: str, **heat: Any) -> Markup:
     ratio = figure("Observed ÷ predicted", "observed_over_expected", formats.ratio)
     gap = ratio if kind == "probability" else figure("Bias", "bias", formats.signed)
-    columns = (
-        SLICE_NAME,
-        figure("Rows", "n", formats.whole, "minor"),
-        *means(TERMS[kind], "minor"),
-        gap,
-        *more,
-    )
-    return table(
-        "Slices", slices.drop("period").with_row_index("rank", 1), columns, note, macro="slices", **heat
-    )
+    columns = SLICE_NAME, ROWS._replace(style="minor"), *means(TERMS[kind], "minor"), gap, *more
+    ranked = slices.drop("period").with_row_index("rank", 1)
+    return table("Slices", ranked, columns, note, macro="slices", **heat)
 
 
 def off_by(quantile: float | None) -> pl.Expr:
@@ -151,4 +129,4 @@ def _heat(series: Timeline, score: str, kind: Kind) -> Markup:
             style = f"{'up' if z > 0 else 'down'}-{1 + (abs(z) > FAR_Z)}"
             signs.append(((start + end) / 20, "+" if z > 0 else "−"))
         cells.append((style, start, end, tip))
-    return block("heat", f"Outcomes, by {series.periods.name}", strips(cells), signs)
+    return block("heat", series.periods.name, strips(cells), signs)

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Kind
 from calibrant.reports import formats, scales
-from calibrant.reports.charts import Mark, extent, path
+from calibrant.reports.charts import Mark, columns, extent, path
 from calibrant.reports.formats import SETTING, TERMS, Format, Record, Tone, counted, day, prose
 from calibrant.reports.page import block
 from calibrant.reports.review import RECENT, REFERENCE, Key, Review
@@ -49,14 +49,13 @@ def status(assessment: Assessment) -> tuple[Tone, str, str]:
         if _past_drift(assessment):
             return "good", "No alarm", "An earlier drift is over, and there is no sign of another"
         return "good", "No alarm", "There is no sign that the model has drifted"
-    gravest = assessment.open_incidents[0]
-    since = day(min(i.started or i.opened for i in assessment.open_incidents if i.kind == gravest.kind))
-    (tone, word, headline), where = _OPEN[gravest.kind], _where(_slices(assessment, gravest.kind))
-    return (
-        tone,
-        word,
-        headline.format(where=where, since=since, for_slice=f" {where}" * bool(gravest.segment)),
-    )
+    kind = assessment.open_incidents[0].kind
+    alike = [incident for incident in assessment.open_incidents if incident.kind == kind]
+    alike = [incident for incident in alike if not incident.segment] or alike
+    since = day(min(incident.started or incident.opened for incident in alike))
+    (tone, word, headline), where = _OPEN[kind], _where(_slices(assessment, kind))
+    for_slice = f" {where}" if alike[0].segment else ""
+    return tone, word, headline.format(where=where, since=since, for_slice=for_slice)
 
 
 def _slices(assessment: Assessment, *kinds: str) -> list[Key]:
@@ -75,11 +74,10 @@ def _where(slices: list[Key]) -> str:
 
 
 def _past_drift(assessment: Assessment) -> bool:
-    """Whether a drift that has closed still shows in the days that the figures and the advice rest on."""
+    """Whether a drift that has closed still shows in the days that the headline figures rest on."""
     window = assessment.decision.window
-    return any(
-        i.kind == "drift" and i.closed and window and i.closed > window.first for i in assessment.incidents
-    )
+    ends = [incident.closed for incident in assessment.incidents if incident.kind == "drift"]
+    return any(end and window and end > window.first for end in ends)
 
 
 def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
@@ -87,7 +85,9 @@ def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
     if (untold := len(findings) - MOST_TOLD) > 0:
         findings[MOST_TOLD:] = [f"See Incidents, below, for {untold:,} more."]
     decision = assessment.decision
-    advice = _for_everyone(f"{decision.advice} {decision.capacity_advice or ''}") if decision.window else []
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", f"{decision.advice} {decision.capacity_advice or ''}".strip())
+    # Those that name a `setting` are for whoever keeps the config, and are found further down.
+    advice = [sentence for sentence in sentences if decision.window and not SETTING.search(sentence)]
     costs = [sentence for sentence in advice if "costs about" in sentence]
     actions = [*(sentence for sentence in advice if sentence not in costs), *_chores(assessment)]
     found = {
@@ -98,13 +98,6 @@ def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
         "How current is this?": [" ".join(_recency(assessment))],
     }
     return tuple((question, tuple(map(prose, said))) for question, said in found.items() if said)
-
-
-def _for_everyone(text: str) -> list[str]:
-    """Sentences that name a `setting` are for whoever keeps the config, and are found further down."""
-    return [
-        part for part in re.split(r"(?<=\.) (?=[A-Z])", text.strip()) if part and not SETTING.search(part)
-    ]
 
 
 def _trust(assessment: Assessment) -> Iterator[str]:
@@ -125,7 +118,7 @@ def _trust(assessment: Assessment) -> Iterator[str]:
         yes = "Up to the last mature day, yes" if "early_warning" in kinds else "Yes, as far as can be seen"
         yield f"{yes}: outcomes are in line with the reference period."
     if _past_drift(assessment):
-        yield "The figures and the advice still include days from a drift that is over."
+        yield "The figures below still include days from a drift that is over."
     blind = sum(status in ("too little data", "learning") for status in assessment.drift.slices["status"])
     if waiting or blind:
         yield waiting or f"There is too little data to judge {counted(blind, 'slice')}."
@@ -134,7 +127,7 @@ def _trust(assessment: Assessment) -> Iterator[str]:
 def _chores(assessment: Assessment) -> Iterator[str]:
     kinds = {incident.kind for incident in assessment.open_incidents}
     if "data" in kinds:
-        yield "Ask the owner of the data to mend it."
+        yield "Have the data problem mended."
     if kinds & {"drift", "early_warning"}:
         yield "Ask the model’s owner what changed."
     if (recalibration := assessment.decision.recalibration) and recalibration.recommended:
@@ -166,13 +159,12 @@ def figures(review: Review) -> Markup:
     if rows:
         title += f" The lines show each {review.periods.name} since {day(review.history.mature_days[0])}."
     beside = "Reference period", review.figures.get(REFERENCE)
-    return block(
-        "figures", title, [(*figure(kind, name, now, beside), _trend(rows, name)) for name in HEADLINE[kind]]
-    )
+    shown = [(*figure(kind, name, now, beside), _trend(rows, name)) for name in HEADLINE[kind]]
+    return block("figures", title, shown)
 
 
 def _trend(rows: list[Record], name: str) -> str:
-    x, (y, low, high) = range(len(rows)), ([row[name + end] for row in rows] for end in ("", "_low", "_high"))
+    x, (y, low, high) = range(len(rows)), columns(rows, name, f"{name}_low", f"{name}_high")
     marks = [Mark("band", "normal", x, low, high), Mark("line", "observed", x, y)]
     if not (values := extent(marks)):
         return ""

@@ -51,7 +51,7 @@ def test_a_failure_replaces_the_last_verdict_until_the_model_runs_again(night, t
     night("calm", "healthy", 3)
     mended = read(write_index(tmp_path, ["calm"], {}))
     assert "No model needs attention" in mended.text
-    assert links(mended) == ["calm/2026-06-03.html", "calm/2026-06-01.html"]
+    assert links(mended) == ["calm/2026-06-03.html", "calm/2026-06-01.html", "calm/2026-06-03.html"]
 
 
 @pytest.mark.parametrize("damage", ["", "[]", '{"tone": "good"}'])

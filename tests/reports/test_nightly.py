@@ -81,6 +81,16 @@ def test_a_data_incident_leads_the_page_and_closed_ones_stay_in_the_history(asse
     assert "Closed 3 Apr to 9 Apr 2026 Gone." in page.text
 
 
+def test_a_drift_across_all_rows_is_dated_by_its_own_start(assessed, tmp_path, read):
+    found = {"model": "model", "kind": "drift", "cause": "level", "message": "Up."}
+    incidents = (
+        Incident(**found, segment="channel", value="broker", opened=date(2026, 4, 3)),
+        Incident(**found, opened=date(2026, 5, 20)),
+    )
+    page = read(write_report(replace(assessed("drifting"), incidents=incidents), tmp_path))
+    assert "drifted across all rows, since about 20 May 2026" in page.text
+
+
 def test_slices_come_worst_first_with_the_figures_of_their_rows(report, read, assessed, simulate):
     page = read(report("drifting"))
     worst = csv_of(page, "slices.csv").row(0, named=True)
@@ -118,7 +128,7 @@ def test_the_heat_map_marks_the_planted_drift_with_a_sign_as_well_as_a_colour(re
 def test_a_slice_that_shares_rows_with_a_drifted_one_is_explained(simulate, tmp_path, read):
     rows = simulate(150, 400, drift_from=120, channel=["broker", "branch", "web"], area=["north", "south"])
     words = read(write_report(assess(history_of(rows, segments=["channel", "area"])), tmp_path)).text
-    assert "Of 5 slices, 1 has drifted and 4 have raised no alarm. A slice that shares rows" in words
+    assert "Of 5 slices, 1 has drifted and 4 have no alarm. A slice that shares rows" in words
 
 
 def test_the_verdict_counts_every_slice_that_one_incident_stands_for(report, read, assessed):
@@ -140,6 +150,7 @@ def test_amounts_keep_the_digits_that_tell_prediction_from_outcome(report, read)
 def test_a_drift_that_is_over_is_not_denied(report, read):
     words = first_screen(read(report("recovered")))
     assert "No alarm An earlier drift is over" in words
+    assert "The figures below still include days from a drift that is over." in words
 
 
 def test_a_model_out_of_season_is_not_said_to_lack_data(assessed, tmp_path, read):
@@ -240,7 +251,9 @@ def test_every_row_and_day_that_was_left_out_is_accounted_for(simulate, tmp_path
             [[{"reason": "unknown label", "rows": 4}]] * 10, dtype=history.days["set_aside"].dtype
         ),
     )
-    words = read(write_report(assess(replace(history, days=days, undated=(("no date", 7),))), tmp_path)).text
+    found = assess(replace(history, days=days, undated=(("no date", 7),)))
+    checked = replace(found.data, incomplete_days=frozenset([date(2026, 1, 3), date(2026, 1, 5)]))
+    words = read(write_report(replace(found, data=checked), tmp_path)).text
     for line in (
         "Used: mature, with an outcome 600",
         "Waiting for their outcome to fall due 300",
@@ -248,9 +261,9 @@ def test_every_row_and_day_that_was_left_out_is_accounted_for(simulate, tmp_path
         "Set aside: unknown label 40",
         "Set aside: no date 7",
         "All that were read 1,047",
-        "Young: outcomes are not yet due 8 Jan to 10 Jan 2026 3",
-        "Withheld: too many unusable rows 2 Jan 2026 1",
-        "has since lost rows 1 Jan 2026 1",
+        "Figures are withheld on 2 Jan 2026",
+        "The source has lost rows on 1 Jan 2026",
+        "The drift alarm leaves out 2 days (3 Jan to 5 Jan 2026)",
     ):
         assert line in words
 
