@@ -5,6 +5,10 @@ WHERE ({{ where or 'true' }}
 )
 {% if text_columns %}
 -- Spreadsheets leave rows of bare separators, and files that were strung together repeat their header.
-AND coalesce({% for raw in text_columns %}stripped({{ raw }}), {% endfor %}NULL) IS NOT NULL
-AND ({% for raw, name in text_columns.items() %}stripped({{ raw }}) IS DISTINCT FROM {{ name | literal }} OR {% endfor %}false)
+{% set first = text_columns | first %}
+AND CASE
+    WHEN stripped({{ first }}) <> {{ text_columns[first] | literal }} THEN true  -- which spares most rows the rest
+    ELSE coalesce({% for raw in text_columns %}stripped({{ raw }}), {% endfor %}NULL) IS NOT NULL
+    AND ({% for raw, name in text_columns.items() %}stripped({{ raw }}) IS DISTINCT FROM {{ name | literal }} OR {% endfor %}false)
+END
 {% endif %}

@@ -5,8 +5,6 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -46,7 +44,7 @@ class Batch:
         """A chunk is some whole days, or one shard of a large day. An id's rows stay in one shard."""
         offsets = rows["day"].to_physical().to_numpy() - (self.days[0] - date(1970, 1, 1)).days
         first, shards = self._chunks
-        chunks: NDArray[np.uint16] = first[offsets]
+        chunks: NDArray[np.uint16] = first.take(offsets)
         if shards.max() > 1:
             spread = (
                 hash_of(rows.select(IDS)).to_numpy() if self.model.predictions.id else np.arange(rows.height)
@@ -69,35 +67,35 @@ class Batch:
 
 
 def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, None]:
-    """Rows come in any order, so they are sorted into a temporary file. Memory stays flat, and the source
-    is closed, freeing its writer, before the slower work starts."""
-    with TemporaryDirectory(prefix="calibrant-") as scratch:
-        with connect(describe_sources(batch.model), batch.timezone) as connection:
-            # The buffer lets DuckDB go on joining while a piece is being spilled.
-            connection.execute("SET preserve_insertion_order = false; SET streaming_buffer_size = '32MB'")
-            sides = open_sides(
-                connection, batch.model, batch.labels, batch.prediction_files, batch.outcome_files
-            )
-            vocabularies = read_vocabularies(connection, sides, batch.days)
+    """Rows come in any order, so they are first sorted into chunks. Memory stays flat, and the source is
+    closed, freeing its writer, before the chunks are worked on."""
+    for narrowed in (False, True):
+        with Spill() as spill:
+            if (vocabularies := _spill_join(batch, spill, narrowed, advance)) is not None:
+                for rows in spill.groups():
+                    yield rows.with_columns(vocabulary.decode(rows) for vocabulary in vocabularies)
+                return
 
-            def spilled(narrowed: bool) -> Spill | None:
-                spill, seen = Spill(Path(scratch, f"rows-{narrowed}")), 0
-                may_explode = sides.outcomes and batch.model.outcomes.missing == "unknown" and not narrowed
-                with connection.sql(_rows_query(batch, sides, vocabularies, narrowed)).to_arrow_reader(
-                    PIECE_ROWS
-                ) as reader:
-                    for rows in map(pl.DataFrame, reader):
-                        seen += rows.height
-                        if may_explode and seen > JOIN_GROWTH * sum(batch.rows):
-                            return None
-                        spill.add(rows, batch.chunk_of(rows))
-                        advance(rows.height / 2)
-                return spill
 
-            spill = spilled(narrowed=False) or spilled(narrowed=True)
-        assert spill is not None
-        for rows in spill.groups():
-            yield rows.with_columns(vocabulary.decode(rows) for vocabulary in vocabularies)
+def _spill_join(batch: Batch, spill: Spill, narrowed: bool, advance: Advance) -> list[Vocabulary] | None:
+    """None if the join explodes, and must be narrowed."""
+    model = batch.model
+    may_explode = model.outcomes.path and model.outcomes.missing == "unknown" and not narrowed
+    room = JOIN_GROWTH * sum(batch.rows) if may_explode else math.inf
+    with connect(describe_sources(model), batch.timezone) as connection:
+        # The buffer lets DuckDB go on joining while a piece is being spilled.
+        connection.execute("SET preserve_insertion_order = false; SET streaming_buffer_size = '32MB'")
+        sides = open_sides(connection, model, batch.labels, batch.prediction_files, batch.outcome_files)
+        vocabularies = read_vocabularies(connection, sides, batch.days)
+        with connection.sql(_rows_query(batch, sides, vocabularies, narrowed)).to_arrow_reader(
+            PIECE_ROWS
+        ) as pieces:
+            for rows in map(pl.DataFrame, pieces):
+                if (room := room - rows.height) < 0:
+                    return None
+                spill.add(rows, batch.chunk_of(rows))
+                advance(rows.height / 2)
+    return vocabularies
 
 
 def _rows_query(batch: Batch, sides: Sides, vocabularies: list[Vocabulary], narrowed: bool) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,11 @@ from numpy.typing import NDArray
 HELD_BYTES = 150_000_000
 
 
-class Spill:
-    def __init__(self, path: Path) -> None:
-        self._path = str(path)
+class Spill(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self._path = str(Path(self.enter_context(TemporaryDirectory(prefix="calibrant-")), "rows"))
+        self._writing = self.enter_context(ExitStack())
         self._writer: pa.ipc.RecordBatchFileWriter | None = None
         self._pieces: dict[int, list[pa.RecordBatch | int]] = defaultdict(list)
         self._bytes = self._written = 0
@@ -35,16 +38,17 @@ class Spill:
         """The piece itself, or its place in the file."""
         if self._bytes <= HELD_BYTES:
             return piece
-        self._writer = self._writer or pa.ipc.new_file(self._path, piece.schema)
+        if self._writer is None:
+            file = self._writing.enter_context(pa.output_stream(self._path, buffer_size=2**20))
+            self._writer = self._writing.enter_context(pa.ipc.new_file(file, piece.schema))
         self._writer.write_batch(piece)
         self._written += 1
         return self._written - 1
 
     def groups(self) -> Iterator[pl.DataFrame]:
-        with ExitStack() as opened:
-            if self._writer:
-                self._writer.close()
-                file = pa.ipc.open_file(opened.enter_context(pa.OSFile(self._path)))
-            for _, pieces in sorted(self._pieces.items()):
-                batches = [file.get_batch(piece) if isinstance(piece, int) else piece for piece in pieces]
-                yield pl.DataFrame(pa.concat_batches(batches))
+        self._writing.close()
+        if self._written:
+            file = pa.ipc.open_file(self.enter_context(pa.OSFile(self._path)))
+        for _, pieces in sorted(self._pieces.items()):
+            batches = [file.get_batch(piece) if isinstance(piece, int) else piece for piece in pieces]
+            yield pl.DataFrame(pa.concat_batches(batches))

@@ -7,7 +7,7 @@ import pytest
 from worlds import World, assert_same_history, cells, day, scored, totals, totals_of
 
 from calibrant.monitor.history import set_aside_by_reason
-from calibrant.monitor.sources import batch
+from calibrant.monitor.sources import batch, spill
 
 NAN = float("nan")
 
@@ -288,6 +288,10 @@ def test_a_day_too_large_for_memory_is_read_in_shards_with_the_same_result(
     histories = []
     for chunk_rows in (1_000_000, 60):
         monkeypatch.setattr(batch, "CHUNK_ROWS", chunk_rows)
+        monkeypatch.setattr(batch, "PIECE_ROWS", 5 * chunk_rows)
+        monkeypatch.setattr(
+            spill, "HELD_BYTES", 300 * chunk_rows
+        )  # the first piece is held, the rest are filed
         world = World(tmp_path / str(chunk_rows)).write("p.parquet", rows)
         histories.append(
             world.configure(
@@ -318,3 +322,10 @@ def test_a_revised_outcome_stands_for_every_prediction_made_before_the_first(wor
     world.write("o.parquet", outcomes.with_columns(pl.col("seen") + pl.duration(days=100)))
     latest = rows.with_columns(pl.last("y").over("id"))
     assert totals(world.join(value="y", time="seen").fill()) == totals_of(latest)
+
+
+def test_thousands_of_segment_values_keep_their_own_rows(world):
+    rows = scored(days=2, rows_a_day=6_000).with_columns(branch=pl.format("b{}", pl.col("id") % 4_999))
+    bins = world.write("p.parquet", rows).configure(segments=["branch"]).fill().summary.bins
+    found = bins.filter(segment="branch").group_by("value").agg(pl.sum("sum_p")).collect()
+    assert dict(found.rows()) == pytest.approx(dict(rows.group_by("branch").agg(pl.sum("p")).rows()))
