@@ -1,5 +1,6 @@
 """`calibrant evaluate`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -127,6 +128,7 @@ def _print(found: Evaluation) -> None:
     figures.print_overview(overall, found.kind)
     if found.comparison is not None:
         _print_comparison(found.comparison.filter(ALL_ROWS), found.kind)
+    found = replace(found, summaries={model: own.filter(ALL_ROWS) for model, own in found.summaries.items()})
     for model in found.summaries:
         own = pl.col("model") == model
         if sentences := found.readings.get(model):
@@ -135,10 +137,10 @@ def _print(found: Evaluation) -> None:
             figures.print_heading(f"{model}: slices")
             figures.print_rows(found.metrics.filter(own), figures.BRIEF[found.kind])
         figures.print_heading(f"{model}: calibration")
-        figures.print_rows(found.reliability.filter(own, ALL_ROWS), figures.BANDS)
+        figures.print_rows(found.reliability.filter(own), figures.BANDS)
         if found.backtests is not None:
             figures.print_heading(f"{model}: back-tests")
-            figures.print_rows(found.backtests.filter(own, ALL_ROWS), {"n": "Rows"} | figures.TESTS)
+            figures.print_rows(found.backtests.filter(own), {"n": "Rows"} | figures.TESTS)
         else:
             figures.print_heading(f"{model}: largest errors")
             errors = found.largest_errors.filter(own).drop("model").iter_rows()

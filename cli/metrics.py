@@ -1,6 +1,5 @@
 """`calibrant metrics`"""
 
-from dataclasses import replace
 from datetime import date
 from typing import Annotated, Literal
 
@@ -11,7 +10,7 @@ from calibrant.cli import figures
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
 from calibrant.cli.output import stderr, stdout
 from calibrant.monitor.config_file import load_config
-from calibrant.monitor.metrics import MetricSettings, Period, reading
+from calibrant.monitor.metrics import Period, model_metrics, reading
 from calibrant.monitor.metrics.stored import StoredModel
 from calibrant.monitor.store import stored_histories
 from calibrant.monitor.summary import ALL_ROWS
@@ -77,15 +76,11 @@ def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> 
         figures.print_paragraph(figures.TESTS_NOTE)
     else:
         if by == "all":
-            _print_overview(
-                replace(store, history=replace(history, summary=history.summary.filter(ALL_ROWS)))
+            overall = model_metrics(history, first=store.first, last=store.last, slices=ALL_ROWS).row(
+                0, named=True
             )
+            figures.print_overview([overall], kind)
+            if kind == "numeric":
+                figures.print_paragraph(" ".join(reading(overall, history.model.quantile)))
         if by != "all" or len(table) > 1:
             figures.print_rows(table, figures.BRIEF[kind])
-
-
-def _print_overview(all_rows: StoredModel) -> None:
-    model, overall = all_rows.history.model, all_rows.metrics().row(0, named=True)
-    figures.print_overview([overall], model.kind)
-    if model.kind == "numeric":
-        figures.print_paragraph(" ".join(reading(overall, MetricSettings.of(model).quantile)))

@@ -13,7 +13,8 @@ import polars as pl
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import METRICS
 from calibrant.monitor.metrics.groups import Floats, ratio
-from calibrant.monitor.metrics.metric import symmetric
+from calibrant.monitor.metrics.metric import margin, symmetric
+from calibrant.monitor.metrics.numeric import pinball
 from calibrant.monitor.metrics.pool import Cells, Columns, Pool
 from calibrant.monitor.metrics.table import figures
 from calibrant.monitor.summary import SLICE, segment_column
@@ -42,7 +43,9 @@ def compare(
     champion, *challengers = rows
     theirs, tables = metrics.filter(model=champion), []
     for model in challengers:
-        pairs = rows[model].with_columns(champion=rows[champion]["prediction"])
+        pairs = rows[model].with_columns(
+            champion=rows[champion]["prediction"], weight="weight" if "weight" in rows[model] else 1.0
+        )
         ours = metrics.filter(model=model).join(
             pl.concat(_spreads(pairs, segments, names, quantile)),
             SLICE,
@@ -62,7 +65,7 @@ def _spreads(
         cells = pairs.lazy().select(
             "prediction", "champion", "outcome", "weight", value=value.cast(pl.String)
         )
-        pool = Pool(cells, ["value"])
+        pool = Pool(cells, ["value"], exact=True)
         spreads = pool.totals(partial(_variances, names, quantile))
         yield pool.groups.with_columns(segment=pl.lit(segment, pl.String), **spreads)
 
@@ -83,26 +86,22 @@ def _variances(names: Sequence[str], quantile: float | None, cells: Cells) -> Co
 def _influence(
     name: str, cells: Cells, p: Floats, y: Floats, weight: Floats, quantile: float | None
 ) -> Floats:
-    def mean(terms: Floats) -> Floats:
-        return cells.each(cells.total(weight * terms) / cells.total(weight))
-
     error = p - y
     match name:
         case "auc":
             beaten, behind = cells.ranks(p, weight * (1 - y), weight * y)
-            rate = mean(y)
-            auc = mean(y * beaten) / rate
+            rate, auc = cells.each(cells.mean(y, weight)), cells.each(cells.mean(beaten, weight * y))
             return np.where(y == 1, (beaten - auc) / rate, (1 - behind - auc) / (1 - rate))
         case "log_loss":
             terms = -np.log(np.where(y == 1, p, 1 - p).clip(LOG_LOSS_CLIP, 1))
         case "brier":
             terms = error**2
         case "rmse":
-            terms = ratio(error**2, 2 * np.sqrt(mean(error**2)))
+            terms = ratio(error**2, 2 * cells.each(np.sqrt(cells.mean(error**2, weight))))
         case "mae":
             terms = np.abs(error)
         case _:
-            terms = (np.abs(error) + (1 - 2 * (quantile or 0)) * error) / 2
+            terms = pinball(np.abs(error), error, quantile)
     return cells.centred(terms, weight)
 
 
@@ -111,7 +110,7 @@ def _difference(name: str, kind: Kind, ours: pl.DataFrame, theirs: pl.DataFrame)
     gap = value - theirs[name].to_numpy()
     # Equal models differ in the last digits, by the order of their sums, and with no variance to hide it.
     gap[np.abs(gap) <= 1e-10 * np.abs(value)] = 0
-    low, high = symmetric(gap, variance, rows)
+    low, _, high = symmetric(gap, margin(variance, rows))
     is_bounded = ours["interval_reason"].is_null().to_numpy()
     wins = gap > 0 if METRICS[kind][name].better == "higher" else gap < 0
     verdict = np.where(is_bounded & ((low > 0) | (high < 0)), np.where(wins, "better", "worse"), "not clear")

@@ -101,13 +101,13 @@ def evaluate(
     data = _readable(data, [*models, outcome, *segments, *([weight] if weight else [])])
     source = str(data.path) if isinstance(data, Source) else "the data"
     read = usable_rows(data, kind, models, outcome, segments=segments, weight=weight, **labels)
-    known = read.rows.drop_nulls("outcome").with_columns(day=date.min, weight="weight" if weight else 1.0)
+    known = read.rows.drop_nulls("outcome")
     if known.is_empty():
         raise DataError(f"No row of {source} has an outcome in {outcome!r}. Check the file and the column.")
     left_out = (*read.set_aside, ("no outcome", len(read.rows) - len(known)))
 
-    rows = {model: known.with_columns(prediction=f"prediction_{i}") for i, model in enumerate(models)}
-    summaries = {model: summarise(rows[model], kind, segments, exact=True) for model in models}
+    rows = {model: known.rename({f"prediction_{i}": "prediction"}) for i, model in enumerate(models)}
+    summaries = {model: summarise(_in_order(own), kind, segments, exact=True) for model, own in rows.items()}
     figures = _stacked({model: metrics(own, settings=settings) for model, own in summaries.items()})
     return Evaluation(
         kind,
@@ -121,6 +121,12 @@ def evaluate(
         summaries,
         tuple((reason, count) for reason, count in left_out if count),
     )
+
+
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sorted once, the rows need no sorting in any slice. Narrow columns are the quickest to reorder."""
+    narrow = rows.drop("row", r"^prediction_\d+$").cast({pl.String: pl.Categorical})
+    return narrow[rows["prediction"].to_numpy().argsort()].with_columns(day=date.min)
 
 
 def _stacked(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

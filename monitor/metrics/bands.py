@@ -12,7 +12,7 @@ import polars as pl
 from polars import col
 
 from calibrant.monitor.config import Kind
-from calibrant.monitor.metrics.groups import Floats, Mask
+from calibrant.monitor.metrics.groups import Floats, Mask, add_up
 from calibrant.monitor.metrics.pool import GROUP, Period, Pool, added, band_of, same_slice, with_period
 from calibrant.monitor.metrics.table import figures, metrics, reasons
 from calibrant.monitor.summary import ALL_ROWS, Summary
@@ -31,33 +31,33 @@ def band_edges(summary: Summary) -> tuple[float, ...]:
     do not vanish in one band.
     """
     if summary.kind == "numeric":
-        bins = _occupied(summary, "n")
-        return _edges(bins, bins["n"], min(BANDS, int(bins["n"].sum()) // ROWS_PER_BAND), summary.exact)
-    bins = _occupied(summary, "n", "sum_p")
-    rows, events = float(bins["n"].sum()), float(bins["sum_p"].sum())
+        bins, n = _occupied(summary, "n")
+        return _edges(bins, n, n, min(BANDS, n.sum() // ROWS_PER_BAND), summary.exact)
+    bins, n, expected = _occupied(summary, "n", "sum_p")
+    rows, events = n.sum(), expected.sum()
     count = min(BANDS, rows // ROWS_PER_BAND, min(events, rows - events) // EVENTS_PER_BAND)
-    return _edges(bins, bins["n"] * (events or 1) + bins["sum_p"] * rows, int(count), summary.exact)
+    return _edges(bins, n, n * (events or 1) + expected * rows, count, summary.exact)
 
 
-def _occupied(summary: Summary, *sums: str) -> pl.DataFrame:
-    """The bins of all rows, or of whichever slices the summary has been narrowed to."""
+def _occupied(summary: Summary, *sums: str) -> list[Floats]:
+    """The bins of all rows, or of whichever slices the summary has been narrowed to, and these sums in each."""
     for slices in (ALL_ROWS, ~ALL_ROWS):
-        bins = summary.bins.filter(slices).group_by("bin").agg(col(sums).sum()).sort("bin").collect()
-        if len(bins):
+        if len(cells := summary.bins.filter(slices).select("bin", *sums).collect()):
             break
-    return bins
+    bins, place = np.unique(cells["bin"].to_numpy(), return_inverse=True)
+    return [bins, *(add_up(place, cells[name].to_numpy()) for name in sums)]
 
 
-def _edges(bins: pl.DataFrame, mass: pl.Series, count: int, exact: bool) -> tuple[float, ...]:
-    if len(bins) <= 1 or len(bins) <= min(MOST_GRADES, int(bins["n"].sum()) // 10):
-        return tuple(bins["bin"][1:])
-    count, shares = max(count, 2), mass.to_numpy() / float(mass.sum())
+def _edges(bins: Floats, n: Floats, mass: Floats, count: float, exact: bool) -> tuple[float, ...]:
+    if len(bins) <= 1 or len(bins) <= min(MOST_GRADES, n.sum() // 10):
+        return tuple(bins[1:].tolist())
+    count, shares = max(count, 2), mass / mass.sum()
     cuts = np.searchsorted(shares.cumsum() - shares / 2, np.arange(1, count) / count)
-    edges = bins["bin"].gather(np.unique(cuts.clip(1, len(bins) - 1)))
+    edges = bins[np.unique(cuts.clip(1, len(bins) - 1))].tolist()
     # Every number of two digits is an edge of the store's bins. Longer ones need not be.
     for digits in range(2, 16 if exact else 3):
         rounded = sorted({float(f"{edge:.{digits}g}") for edge in edges})
-        if len(rounded) == len(edges) and rounded[0] > bins["bin"][0]:
+        if len(rounded) == len(edges) and rounded[0] > bins[0]:
             return tuple(rounded)
     return tuple(edges)
 
@@ -105,8 +105,8 @@ def psi(summary: Summary, reference: Summary, by: Period | pl.Expr = "all") -> p
 
     The edges are the deciles of the reference. `psi_noise` is what an unchanged population would show.
     """
-    bins = _occupied(reference, "n", "weight").filter(col("weight") > 0)
-    edges = _edges(bins, bins["weight"], BANDS, reference.exact)
+    bins, n, weight = _occupied(reference, "n", "weight")
+    edges = _edges(bins[weight > 0], n[weight > 0], weight[weight > 0], BANDS, reference.exact)
     (groups, rows, shares), (slices, rows_then, shares_then) = (
         _shares(days, edges, period) for days, period in ((summary, by), (reference, "all"))
     )

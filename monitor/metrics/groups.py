@@ -28,14 +28,18 @@ class Groups:
 
     def each(self, of_groups: NDArray[_Any]) -> NDArray[_Any]:
         """Gives each cell its group's value."""
-        return of_groups.repeat(self.sizes)
+        return (
+            np.broadcast_to(of_groups, self.sizes) if len(self.sizes) == 1 else of_groups.repeat(self.sizes)
+        )
 
     def numbers(self) -> Indices:
         return self.each(np.arange(len(self.sizes)))
 
+    def mean(self, values: Floats, weight: Floats) -> Floats:
+        return self.total(weight * values) / self.total(weight)
+
     def centred(self, values: Floats, weight: Floats) -> Floats:
-        """Distances from the group's mean, whose squares stay right for amounts near 1e9."""
-        return values - self.each(self.total(weight * values) / self.total(weight))
+        return values - self.each(self.mean(values, weight))
 
     def shares(self, weight: Floats) -> tuple[Floats, Floats]:
         """Each cell's share of its group's weight, and the share that lies before the cell's middle."""
@@ -48,15 +52,23 @@ class Groups:
 
     def ties(self, values: Floats) -> tuple[Indices, "Groups"]:
         """Numbers each group's distinct values upwards. Gives every cell's number, and the groups of those values."""
-        order = values.argsort()
-        if len(self.sizes) > 1:  # numpy sorts small integers in linear time
-            groups = self.numbers().astype(np.min_scalar_type(len(self.sizes)))
-            order = order[groups[order].argsort(kind="stable")]
-        rising, is_new, tie = values[order], np.ones(len(order), bool), np.empty_like(order)
+        order = self._order(values)
+        rising, is_new, tie = values[order], np.ones(len(values), bool), np.empty(len(values), np.intp)
         is_new[1:] = rising[1:] != rising[:-1]
         is_new[self.starts] = True
         tie[order] = is_new.cumsum() - 1
         return tie, Groups(self.total(is_new).astype(np.intp))
+
+    def _order(self, values: Floats) -> Indices | slice:
+        falls = values[1:] < values[:-1]
+        falls[self.starts[1:] - 1] = False
+        if not falls.any():
+            return slice(None)
+        order = values.argsort()
+        groups = self.numbers().astype(
+            np.min_scalar_type(len(self.sizes))
+        )  # small integers sort in linear time
+        return order[groups[order].argsort(kind="stable")] if len(self.sizes) > 1 else order
 
     def ranks(self, values: Floats, *weights: Floats) -> list[Floats]:
         """For each weight, the share of it that lies below each cell's value, with ties counted as half."""

@@ -40,46 +40,60 @@ class MetricSettings:
 class Cells(Groups):
     """The cells of a batch of groups. `cells[name]` is a column."""
 
-    def __init__(self, sizes: Indices, columns: Columns, positions: Indices) -> None:
+    def __init__(self, sizes: Indices, table: pl.DataFrame, positions: Indices, exact: bool) -> None:
         super().__init__(sizes)
-        self._columns, self._positions = columns, positions
+        # An exact summary has a piece for each segment column, and within a piece no column need be copied.
+        first, last = (positions.min(), positions.max()) if len(positions) else (0, 0)
+        self._table, self.exact = table.slice(first, last + 1 - first), exact
+        is_whole = len(sizes) == 1 and len(positions) == len(self._table)
+        self._positions = slice(None) if is_whole else (positions - first).astype(np.intp)
 
     def __getitem__(self, name: str) -> Floats:
-        return self._columns[name][self._positions].astype(float, copy=False)
+        return self._table.get_column(name).to_numpy()[self._positions].astype(float, copy=False)
 
     def per_band(self, edges: Sequence[float]) -> Callable[[Floats], Floats]:
         """Like `total`, but with a column for each band of the prediction."""
         shape = len(self.sizes), len(edges) + 1
         place = self.numbers() * shape[1] + np.searchsorted(edges, self["bin"], side="right")
-        return lambda terms: add_up(place, terms, shape[0] * shape[1]).reshape(shape)
+        runs = np.flatnonzero(np.diff(place, prepend=-1))  # few, where the cells are in order of score
+        return lambda terms: add_up(place[runs], np.add.reduceat(terms, runs), shape[0] * shape[1]).reshape(
+            shape
+        )
 
 
 class Pool:
     """A table's cells, in `groups` that have the same keys."""
 
-    def __init__(self, cells: pl.LazyFrame, keys: Sequence[str]) -> None:
-        table = cells.collect()
-        members = table.lazy().with_row_index("cell").group_by(keys).agg("cell").sort(keys).collect()
-        self.groups = members.drop("cell")
-        self._sizes = members["cell"].list.len().to_numpy().astype(np.intp)
-        self._positions = members["cell"].explode().to_numpy().astype(np.intp)
-        self._columns = {column.name: column.to_numpy() for column in table if column.name not in keys}
+    def __init__(self, cells: pl.LazyFrame, keys: Sequence[str], exact: bool = False) -> None:
+        self._table = cells.collect(engine="in-memory") if exact else cells.collect().rechunk()
+        names = self._table.lazy().select(keys).cast({pl.String: pl.Categorical})  # half the memory of text
+        members = names.with_row_index("cell").group_by(keys).agg("cell").cast({pl.Categorical: pl.String})
+        found = members.sort(keys).collect(engine="in-memory")
+        self.groups, self._exact = found.drop("cell"), exact
+        self._sizes = found["cell"].list.len().to_numpy().astype(np.intp)
+        self._positions = found["cell"].explode().to_numpy()
 
     def totals(self, reduce: Callable[[Cells], Columns]) -> Columns:
         """`reduce` gives figures for each group of a batch. Batches run side by side."""
-        ends = self._sizes.cumsum()
-        cuts = np.flatnonzero(np.diff(ends // BATCH_CELLS)) + 1
-        if not len(cuts):
-            return reduce(Cells(self._sizes, self._columns, self._positions))
+        return self._reduced(reduce, self._sizes.cumsum())
 
+    def sums(self, reduce: Callable[[Cells], Columns]) -> Columns:
+        """For figures that add up, so that a large group can be taken in pieces."""
+        ends = self._sizes.cumsum()
+        pieces = np.union1d(ends, np.arange(BATCH_CELLS, len(self._positions), BATCH_CELLS))
+        first = pieces.searchsorted(ends - self._sizes, side="right")
+        return {name: np.add.reduceat(sums, first) for name, sums in self._reduced(reduce, pieces).items()}
+
+    def _reduced(self, reduce: Callable[[Cells], Columns], ends: Indices) -> Columns:
         @np.errstate(all="ignore")
         def batch(sizes: Indices, positions: Indices) -> Columns:
-            return reduce(Cells(sizes, self._columns, positions))
+            return reduce(Cells(sizes, self._table, positions, self._exact))
 
+        sizes, cuts = np.diff(ends, prepend=0), np.flatnonzero(np.diff((ends - 1) // BATCH_CELLS)) + 1
+        if not len(cuts):
+            return batch(sizes, self._positions)
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            parts = list(
-                threads.map(batch, np.split(self._sizes, cuts), np.split(self._positions, ends[cuts - 1]))
-            )
+            parts = [*threads.map(batch, np.split(sizes, cuts), np.split(self._positions, ends[cuts - 1]))]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -12,18 +12,18 @@ def rounding(rows: Floats) -> Floats:
     return 1e-12 + 4e-16 * rows
 
 
-def scores(cells: Cells, exact: bool) -> tuple[Floats, Floats, Floats]:
+def scores(cells: Cells) -> tuple[Floats, Floats, Floats]:
     """Each cell's weight, and the mean and variance of its scores."""
     weight = cells["weight"]
     p = ratio(cells["weighted_p"], weight).clip(0, 1)
-    if exact:
+    if cells.exact:
         return weight, p, np.zeros(1)
     square = ratio(cells["weighted_p2"], weight)
     # Equal scores leave only rounding noise, which must not read as a spread.
     return weight, p, (square - p**2) * (square - p**2 > rounding(cells["n"]) * square)
 
 
-def _steps(cells: Cells, exact: bool) -> tuple[Groups, Floats, Floats, Floats | float]:
+def _steps(cells: Cells) -> tuple[Groups, Floats, Floats, Floats | float]:
     """Steps in order of score. Gives their weights and squared weights, as a row of non-events and a row of
     events, and how far their rows are untied.
 
@@ -37,9 +37,9 @@ def _steps(cells: Cells, exact: bool) -> tuple[Groups, Floats, Floats, Floats | 
     def by_outcome(terms: Floats) -> Floats:
         return add_up(place, terms, 2 * count).reshape(2, count)
 
-    if exact:
+    if cells.exact:
         return bins, by_outcome(cells["weight"]), by_outcome(cells["weight_sq"]), 0.0
-    weight, mean, variance = scores(cells, exact)
+    weight, mean, variance = scores(cells)
     w, q, n, p, v = map(by_outcome, (weight, cells["weight_sq"], cells["n"] * (weight > 0), mean, variance))
     gap, spread = p[1] - p[0], np.sqrt(v[0] + v[1])
     parts = (w > 0).all(axis=0) & (np.abs(gap) > rounding(n[0] + n[1]) * p[0])
@@ -51,8 +51,8 @@ def _steps(cells: Cells, exact: bool) -> tuple[Groups, Floats, Floats, Floats | 
     return Groups(2 * bins.sizes), w, q, 1 - 1 / distinct**2
 
 
-def ranking(cells: Cells, exact: bool) -> Columns:
-    steps, w, q, untied = _steps(cells, exact)
+def ranking(cells: Cells) -> Columns:
+    steps, w, q, untied = _steps(cells)
     (others, beaten), (events, behind) = steps.shares(w[0]), steps.shares(w[1])
     auc, weight = steps.total(events * beaten), w[0] + w[1]
     share = weight / steps.each(steps.total(weight))
@@ -67,6 +67,8 @@ def ranking(cells: Cells, exact: bool) -> Columns:
     return {
         "auc": auc.clip(0, 1),
         "auc_variance": delong(1, beaten, others) + delong(0, 1 - behind, events),
+        # The variance rests on the rarer outcome, which therefore gives the degrees of freedom.
+        "auc_rows": np.minimum(*(steps.total(w[y]) ** 2 / steps.total(q[y]) for y in (0, 1))).clip(1.01),
         "ks": steps.largest(np.abs(beaten - behind + (others - events) / 2)).clip(0, 1),
         "rank_variance": (1 - steps.total(share * share**2 * (1 - untied))) / 12,
         "untied_share": steps.total(share**2 * untied),

@@ -25,6 +25,7 @@ drift = { reference = [2026-01-01, 2026-01-15] }
 [models.demand]
 kind = "numeric"
 horizon_days = 0
+segments = ["region"]
 predictions = { path = "rows.parquet", time = "day", value = "forecast" }
 outcomes = { value = "sold" }
 costs = { short = 30, long = 10 }
@@ -55,7 +56,7 @@ def config(tmp_path_factory):
 
 def test_records_hold_the_fixed_names_and_only_mature_days(calibrant, config):
     records = calibrant("metrics", "--config", config, "--format", "json").json
-    loans, demand = records[0], records[-1]
+    loans, demand = records[0], records[4]
     assert {*SHARED.split(), "baseline_rmse", "events", "log_loss", "ece", "ks", "mcb", "dsc", "unc"} < {
         *loans
     }
@@ -76,7 +77,7 @@ def test_records_hold_the_fixed_names_and_only_mature_days(calibrant, config):
 def test_a_range_by_month_names_each_period_by_its_first_day(calibrant, config):
     options = ["--model", "demand", "--from", "2026-01-30", "--to", "2026-02-03", "--by", "month"]
     records = calibrant("metrics", "--config", config, *options, "--format", "json").json
-    assert [(record["period"], record["n"]) for record in records] == [
+    assert [(record["period"], record["n"]) for record in records if not record["segment"]] == [
         ("2026-01-01", 100),
         ("2026-02-01", 150),
     ]
@@ -84,7 +85,7 @@ def test_a_range_by_month_names_each_period_by_its_first_day(calibrant, config):
 
 def test_csv_keeps_a_formula_as_text(calibrant, config):
     table = pl.read_csv(io.StringIO(calibrant("metrics", "--config", config, "--format", "csv").out))
-    assert table["model"].to_list() == ["loans"] * 4 + ["demand"]
+    assert table["model"].to_list() == ["loans"] * 4 + ["demand"] * 4
     assert "'=1+1" in table["value"]
 
 
@@ -123,3 +124,13 @@ def test_the_api_takes_one_metric_by_name_and_days_only_as_dates(config):
     assert read_store("loans", config).metrics(only="events")["events"][0] == MATURE["outcome"].sum()
     with pytest.raises(UsageError, match="not a day"):
         read_store("loans", config, first="2026-01-05")
+
+
+@pytest.mark.parametrize("model", ["loans", "demand"])
+def test_days_scored_a_few_at_a_time_each_get_their_own_figures(config, monkeypatch, model):
+    monkeypatch.setattr("calibrant.monitor.metrics.table.DAILY_ROWS", 1_100)
+    rows, p, y = (MATURE, "prediction", "outcome") if model == "loans" else (ROWS, "forecast", "sold")
+    known = rows.group_by("day").agg(mae=(pl.col(p) - pl.col(y)).abs().mean()).sort("day")
+    found = read_store(model, config).metrics("day").filter(pl.col("segment").is_null())
+    assert found["period"].to_list() == known["day"].to_list()
+    assert found["mae"].to_list() == pytest.approx(known["mae"].to_list())

@@ -117,7 +117,7 @@ def test_any_one_metric_can_be_asked_for_alone(kind):
     summary = summarise(ROWS[kind]("weighted", 5, 300), kind)
     everything = metrics(summary)
     for name in METRICS[kind]:
-        alone = metrics(summary, only=[name], intervals=False)
+        alone = metrics(summary, only=[name])
         assert set(alone.columns) & set(METRICS[kind]) == {name}
         assert alone[name].item() == pytest.approx(everything[name].item())
 
@@ -152,3 +152,30 @@ def test_isotonic_regression_agrees_with_scipy_in_each_group():
     fitted = fit_isotonic(rate.ravel(), weight.ravel(), np.arange(30).repeat(200))
     known = [optimize.isotonic_regression(r, weights=w).x for r, w in zip(rate, weight, strict=True)]
     assert fitted == pytest.approx(np.concat(known))
+
+
+@pytest.mark.parametrize("sort", [True, False])
+def test_a_slice_of_many_batches_agrees_with_the_references(sort):
+    rows = probability_rows("weighted", 8, 200_000).with_columns(segment_0=pl.int_range(pl.len()) % 10 < 7)
+    rows = rows.sort("prediction") if sort else rows
+    table = metrics(summarise(rows, "probability", ["s"], exact=True))
+    for found, own in zip(
+        table.to_dicts(), [rows, *rows.sort("segment_0").partition_by("segment_0")], strict=True
+    ):
+        p, y, w = arrays(own)
+        fit = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+        slope = fit.fit(special.logit(p)[:, None], y, w).coef_.item()
+        assert found["calibration_slope"] == pytest.approx(slope, abs=1e-6)
+        assert (found["brier"], found["auc"], found["ece"]) == pytest.approx(
+            (
+                sk.brier_score_loss(y, p, sample_weight=w),
+                sk.roc_auc_score(y, p, sample_weight=w),
+                np.abs(np.bincount((p * 10).astype(int), w * (p - y))).sum() / w.sum(),
+            ),
+            abs=1e-10,
+        )
+
+
+def test_many_rows_parted_by_a_threshold_have_no_slope():
+    p = np.random.default_rng(9).random(100_000)
+    assert "perfectly" in score(rows_of(p, p > 0.4321))["calibration_slope_reason"]
