@@ -37,11 +37,9 @@ def recalibrate(
     found = [(history, decision) for history, decision in every if history.model.kind == "probability"]
     if not found:
         raise UsageError("Only probabilities are recalibrated. `calibrant cutoff` adjusts a numeric model.")
+    if export and len(found) > 1:
+        raise UsageError(f"Choose one to export with --model: {', '.join(pair[0].name for pair in found)}.")
     if export:
-        if len(found) > 1:
-            raise UsageError(
-                f"Choose one to export with --model: {', '.join(pair[0].name for pair in found)}."
-            )
         _export(*found[0], export, method)
     elif format == "table":
         for history, decision in found:

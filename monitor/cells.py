@@ -42,9 +42,7 @@ def batches(cells: pl.LazyFrame, numbers: Numbers, *columns: pl.Expr) -> Iterato
         segment, value, *others = batch
         is_new = segment[1:].ne_missing(segment[:-1]) | value[1:].ne_missing(value[:-1])
         starts = np.flatnonzero(np.append(len(batch) > 0, is_new.to_numpy()))
-        runs = [
-            numbers.setdefault(key, len(numbers)) for key in zip(segment[starts], value[starts], strict=True)
-        ]
+        runs = [numbers.setdefault(key, len(numbers)) for key in batch[starts, :2].rows()]
         index = np.array(runs, int).repeat(np.diff(starts, append=len(batch)))
         yield [index, *(column.to_numpy() for column in others)]
 

@@ -20,6 +20,8 @@ def cutoff_text(cutoff: float | None) -> str:
     """Short, yet with the digits that tell an edge such as 0.9985 from its neighbours."""
     if cutoff is None:
         return "–"
+    if cutoff > 1:
+        return f"{cutoff:g} (no flags)"
     return f"{cutoff:.3g}" if cutoff < 0.9 else f"{round(cutoff, 11):.11g}"
 
 
@@ -50,7 +52,9 @@ def cutoff_advice(cutoffs: pl.DataFrame, costs: Costs, window: Window) -> str:
     if overall["binds"] == "capacity" and overall["reason"] != Reason.OVER_CAPACITY and is_priced:
         sentences.append("The review capacity sets this limit: on costs alone the cutoff would be lower.")
     if overall["binds"] == "costs" and costs.capacity:
-        sentences.append("The costs decide this, not the review capacity.")
+        is_over = overall["reason"] == Reason.OVER_CAPACITY
+        further = "The costs call for a higher cutoff than the capacity alone does."
+        sentences.append(further if is_over else "The costs decide this, not the review capacity.")
     if overall["binds"] == "coverage":
         sentences.append("A better cutoff may lie among the scores that have no outcomes.")
     if window.checked_from is None and overall["reason"] != Reason.UNCHECKED and is_priced:

@@ -84,13 +84,14 @@ def _for_probabilities(
     text = advice.cutoff_advice(cutoffs, costs, window)
     # A small slice may have much to gain for its size, and too little for anyone to be called about.
     notable = pl.col("saving") > STILL_MATERIAL * MATERIAL * book.whole.cost[0, choice.start[0]]
-    changes = cutoffs.with_columns(standing=is_standing).filter(
-        "change", ALL_ROWS | pl.col("standing") | notable
-    )
+    is_called = pl.col("change") & (ALL_ROWS | pl.col("standing") | notable)
+    changes = cutoffs.with_columns(standing=is_standing).filter(is_called).to_dicts()
+    # One incident at most, since slices overlap: all rows, or else the slice already named, or the dearest.
+    changes.sort(key=lambda row: (row["segment"] is not None, not row["standing"], -(row["saving"] or 0)))
     return Decision(
         advice=text,
         window=window,
-        incidents=_incidents(history, changes.to_dicts(), text, window),
+        incidents=tuple(_incident(history, row, text, window) for row in changes[:1]),
         cutoffs=cutoffs,
         points=tables.points_table(book, choice, observed, question.at),
         curve=tables.curve_table(book, within_reach(unobserved, choice.base)) if book.prices else None,
@@ -108,14 +109,8 @@ def _cause(history: History) -> str:
     return f"cutoff at {history.model.costs.current_cutoff}"
 
 
-def _incidents(
-    history: History, changes: list[advice.Row], text: str, window: Window
-) -> tuple[Incident, ...]:
-    """One at most, since slices overlap: all rows, or else the slice already named, or else the dearest."""
-    if not changes:
-        return ()
-    row = max(changes, key=lambda row: (row["segment"] is None, row["standing"], row["saving"] or 0))
-    incident = Incident(
+def _incident(history: History, row: advice.Row, text: str, window: Window) -> Incident:
+    return Incident(
         model=history.name,
         kind="cutoff",
         cause=_cause(history),
@@ -124,26 +119,22 @@ def _incidents(
         opened=history.as_of,
         message=advice.slice_advice(row, history.model.costs, window) if row["segment"] else text,
     )
-    return (incident,)
 
 
 def _withheld(decision: Decision, blocked: str) -> Decision:
     """Keep what was counted, and drop all that was concluded from it."""
     concluded = pl.col("^(corrected|empirical|recommended|candidate|near|binds|adjustment|.*saving).*$")
-
-    def blank(table: pl.DataFrame | None) -> pl.DataFrame | None:
-        if table is None:
-            return None
-        return table.with_columns(
-            pl.when(False).then(concluded).name.keep(), change=False, reason=pl.lit(blocked)
-        )
-
+    blanks = pl.when(False).then(concluded).name.keep(), pl.lit(False).alias("change")
+    cutoffs, service = (
+        None if table is None else table.with_columns(*blanks, reason=pl.lit(blocked))
+        for table in (decision.cutoffs, decision.service)
+    )
     text = f"No advice can be given. {blocked}"
     return Decision(
         advice=text,
         window=decision.window,
-        cutoffs=blank(decision.cutoffs),
-        service=blank(decision.service),
+        cutoffs=cutoffs,
+        service=service,
         points=None if decision.points is None else decision.points.filter(pl.col("label") != "recommended"),
         coverage=decision.coverage,
         coverage_advice=decision.coverage_advice,

@@ -1,4 +1,4 @@
-"""The result of the decision analysis. docs/cutoffs.md describes every column."""
+"""The result of the decision analysis."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -24,21 +24,8 @@ class Question:
 class Decision:
     """What to do with a model's scores. A part is None when the model or its settings have no use for it.
 
-    Costs and savings are totals over `window`. Tables keyed by slice start with the row for all rows.
-
-    `cutoffs`, by slice: `n`, `events`, `formula`, `corrected`, `empirical`, `current`, `recommended`,
-        `change`, `reason`, `binds`, `saving`, `saving_low`, `saving_high`, `saving_per_day`, `candidate`,
-        `candidate_saving`, `later_saving`, `near_low`, `near_high`.
-    `points`, by slice and `label` (current, recommended, half, at): `cutoff`, `cutoff_used`,
-        `true_positives`, `false_positives`, `false_negatives`, `true_negatives`, `precision`, `recall`,
-        `flag_rate`, `cost`, and whether the scores on the way there were `observed`.
-    `curve`, by slice and `cutoff`: `cost`, `flag_rate`, `observed`.
-    `sensitivity`, by `factor` on the cost of a miss: `formula`, `cutoff`, and whether that is `limited`.
-    `coverage`, by score band from `low` to `high`: `rows`, `with_outcome`, `coverage`, `observed`.
-    `capacity`, by `band` of reviews, the first being today's: `cutoff`, `reviews_per_day`,
-        `total_per_day`, `precision`, `recall`, `break_even`, `return_per_review`, `worthwhile`.
-    `service`, by slice of a numeric model: `n`, `critical_ratio`, `service_level`, `adjustment`, `change`,
-        `cost`, `saving`, `saving_per_day`, `later_saving`.
+    Tables keyed by slice start with all rows. docs/cutoffs.md describes their columns: `cutoffs` and `service`
+    hold the fields of a slice, and `points` those of `at`, by `label` (current, recommended, half or at).
     """
 
     advice: str

@@ -10,9 +10,8 @@ from calibrant.monitor.config import Model
 from calibrant.monitor.decisions.correction import Correction
 from calibrant.monitor.decisions.tally import prices_of
 from calibrant.monitor.decisions.window import Window
-from calibrant.monitor.metrics import MetricSettings, metrics
 from calibrant.monitor.metrics.fits import fit_isotonic, fit_logistic
-from calibrant.monitor.summary import Summary
+from calibrant.monitor.metrics.probability import TENTHS
 from calibrant.monitor.text import number
 
 NAMES = {"none": "No correction", "platt": "Platt scaling", "isotonic": "Isotonic regression"}
@@ -96,23 +95,25 @@ def _beats(later: pl.DataFrame, scores: Floats, rival: Floats) -> bool:
 
 def _checks(later: pl.DataFrame, scores: dict[str, Floats], model: Model) -> pl.DataFrame:
     """The cost is at the formula's cutoff, which true probabilities call for, or failing that the current."""
-    weight, versions = later["weight"].to_numpy(), [later]
-    for p in list(scores.values())[1:]:
-        versions.append(later.with_columns(bin=p, weighted_p=weight * p, weighted_p2=weight * p * p))
-    cells = pl.concat(version.with_columns(order=order) for order, version in enumerate(versions))
-    summary, settings = Summary("probability", cells.lazy(), pl.LazyFrame()), MetricSettings.of(model)
-    figures = metrics(summary, pl.col("order"), only=["brier", "ece"], intervals=False, settings=settings)
-
+    outcome, weight, p = later["outcome"].to_numpy(), later["weight"].to_numpy(), np.stack([*scores.values()])
+    brier, placed = (p - outcome) ** 2 @ weight, p.copy()
+    # A cell's raw scores are spread about their mean, and only its `bin` says which side of an edge they are on.
+    brier[0] += later["weighted_p2"].to_numpy().sum() - p[0] ** 2 @ weight
+    placed[0] = later["bin"].to_numpy()
+    bands = np.searchsorted(TENTHS if model.bands is None else model.bands, placed, side="right")
+    gaps = [np.bincount(band, weight * error) for band, error in zip(bands, p - outcome, strict=True)]
     prices, cost = prices_of(model.costs), np.full(len(scores), np.nan)
     if prices and (cutoff := prices.formula or model.costs.current_cutoff) is not None:
-        outcome, is_flagged = (
-            later["outcome"].to_numpy(),
-            cells["bin"].to_numpy().reshape(len(scores), -1) >= cutoff,
-        )
-        price = np.where(is_flagged, (1 - outcome) * prices.alarm, outcome * prices.miss)
+        price = np.where(placed >= cutoff, (1 - outcome) * prices.alarm, outcome * prices.miss)
         cost = price @ later[prices.columns[0]].to_numpy()
-    columns = {"method": list(scores), **figures["n", "brier", "ece"].to_dict(), "cost": cost}
-    return pl.DataFrame(columns, nan_to_null=True)
+    figures = {
+        "method": list(scores),
+        "n": [later["n"].sum()] * len(scores),
+        "brier": brier / weight.sum(),
+        "ece": [np.abs(gap).sum() / weight.sum() for gap in gaps],
+        "cost": cost,
+    }
+    return pl.DataFrame(figures, nan_to_null=True)
 
 
 def _advice(checks: pl.DataFrame, recommended: Correction | None, window: Window) -> str:

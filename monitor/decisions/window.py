@@ -1,17 +1,18 @@
 """The days a decision rests on, split into earlier ones to choose on and later ones to check on."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
+import numpy as np
 import polars as pl
 
 from calibrant.monitor.history import History
 
-RECENT = timedelta(90)
+RECENT = np.timedelta64(90, "D")
 # A quiet model looks further back: for enough days however old, and up to a year for enough rows.
 ENOUGH_DAYS = 12
 ENOUGH_ROWS = 10_000
-LONGEST = timedelta(365)
+LONGEST = np.timedelta64(365, "D")
 
 
 @dataclass(frozen=True)
@@ -47,24 +48,18 @@ def choose_window(
     history: History, drift_began: date | None, first: date | None, last: date | None
 ) -> Window | None:
     """The days asked for, or else the recent ones. None when they hold no outcome."""
-    day, outcomes = pl.col("day"), pl.col("with_outcome")
-    days = history.days.filter(pl.col("status") == "mature", pl.col("rows") > 0)
-    if first or last:
-        days = days.filter(day.is_between(first or date.min, last or date.max))
-    else:
-        days = days.filter(day >= (earliest_day(history, drift_began) or date.min))
-        age = day.filter(outcomes > 0).max() - day
-        newer_rows = outcomes.cum_sum(reverse=True) - outcomes
-        days = days.filter(
-            (age < RECENT)
-            | ((age < LONGEST) & (newer_rows < ENOUGH_ROWS))
-            | ((outcomes > 0).cum_sum(reverse=True) <= ENOUGH_DAYS)
-        )
-    known = days.filter(outcomes > 0)
-    if known.is_empty():
+    since = first or (None if last else earliest_day(history, drift_began))
+    day, is_mature = pl.col("day"), (pl.col("status") == "mature") & (pl.col("rows") > 0)
+    table = history.days.filter(is_mature, day.is_between(since or date.min, last or date.max))
+    days, outcomes = table["day"].to_numpy(), table["with_outcome"].to_numpy()
+    if not outcomes.any():
         return None
-    older_rows = outcomes.cum_sum() - outcomes
-    is_later = (older_rows >= outcomes.sum() / 2) | (day == day.max())
-    checked_from = known.filter(is_later)["day"][0] if len(known) > 1 else None
-    later_days = len(days.filter(day >= (checked_from or date.max)))
-    return Window(days["day"][0], days["day"][-1], len(days), checked_from, later_days)
+    if not (first or last):
+        age = days[outcomes > 0][-1] - days
+        rows_from, days_from = np.cumsum([outcomes[::-1], outcomes[::-1] > 0], axis=1)[:, ::-1]
+        is_needed = (age < LONGEST) & (rows_from - outcomes < ENOUGH_ROWS) | (days_from <= ENOUGH_DAYS)
+        days, outcomes = (x[(age < RECENT) | is_needed] for x in (days, outcomes))
+    known, older = days[outcomes > 0], (outcomes.cumsum() - outcomes)[outcomes > 0]
+    middle = known[min(np.searchsorted(older, outcomes.sum() / 2), len(known) - 1)]
+    checked = (middle.item(), int((days >= middle).sum())) if len(known) > 1 else (None, 0)
+    return Window(days[0].item(), days[-1].item(), len(days), *checked)

@@ -118,9 +118,8 @@ def _offsets(groups: Ints, n: Floats, events: Floats, scores: Floats, chance: fl
         offsets += np.clip(step, -1, 1)
         if np.abs(step).max() < 1e-6:
             break
-    return np.asarray(
-        (offsets * np.maximum(1 - ratio(chance, offsets**2 * weight), 0) * (offsets**2 > 1e-9))[groups]
-    )
+    kept = np.maximum(1 - ratio(chance, offsets**2 * weight), 0) * (offsets**2 > 1e-9)
+    return np.asarray((offsets * kept)[groups])
 
 
 def _mix_effect(counts: Counts, high: Flags, gaps: Floats, settled: Flags) -> Floats:

@@ -127,6 +127,7 @@ def _amount_groups(bins: Floats, loss: Floats, n: Floats) -> tuple[Floats, Float
     # One group has too few extreme errors to place a threshold, so all share a multiple of their mean loss.
     mean = np.bincount(group, n * loss) / np.bincount(group, n)
     extreme = mean * top(loss / np.where(mean > 0, mean, 1)[group], n, EXTREME_SHARE)
+    extreme *= 1 + 1e-9  # a loss on the threshold must not pass it on some nights by rounding
     return edges[first[1:]], large, extreme
 
 

@@ -25,7 +25,7 @@ def add_early_warning(check: DriftCheck, history: History, counts: Counts, ages:
     arrivals = _arrivals(counts, ages, model.horizon_days, calendar, (check.reference[1] - EPOCH).days)
     if arrivals is None:
         need = f"{LEAST_DATED} {model.event_name} in the reference period, dated (`outcomes.time`)"
-        return replace(check, early=f"There is no early warning. It needs {need} early enough.")
+        return replace(check, early=f"No early warning can be given. It needs {need} early enough.")
     nights = replay(arrivals, model.drift)
 
     def so_far(*at: int) -> str:

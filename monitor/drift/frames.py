@@ -69,4 +69,4 @@ def slice_frame(evidence: Evidence, drifts: list[Episode], standing: list[Episod
         "detectable": np.exp(np.where(is_blind | is_learning, np.nan, margin)),
     }
     frame = pl.DataFrame(evidence.counts.slices.to_dict() | figures, SLICES, nan_to_null=True)
-    return frame[np.lexsort((-rank[best] * ~is_learning, ~off, ~drifting))]
+    return frame[np.lexsort((-rank[best].round(9) * ~is_learning, ~off, ~drifting))]
