@@ -52,22 +52,21 @@ class Groups:
 
     def ties(self, values: Floats) -> tuple[Indices, "Groups"]:
         """Numbers each group's distinct values upwards. Gives every cell's number, and the groups of those values."""
-        order = self._order(values)
+        order = self.order(values)
         rising, is_new, tie = values[order], np.ones(len(values), bool), np.empty(len(values), np.intp)
         is_new[1:] = rising[1:] != rising[:-1]
         is_new[self.starts] = True
         tie[order] = is_new.cumsum() - 1
         return tie, Groups(self.total(is_new).astype(np.intp))
 
-    def _order(self, values: Floats) -> Indices | slice:
+    def order(self, values: Floats) -> Indices | slice:
+        """What sorts the values within each group."""
         falls = values[1:] < values[:-1]
         falls[self.starts[1:] - 1] = False
         if not falls.any():
             return slice(None)
         order = values.argsort()
-        groups = self.numbers().astype(
-            np.min_scalar_type(len(self.sizes))
-        )  # small integers sort in linear time
+        groups = self.numbers().astype(np.min_scalar_type(len(self.sizes)))  # which sort in linear time
         return order[groups[order].argsort(kind="stable")] if len(self.sizes) > 1 else order
 
     def ranks(self, values: Floats, *weights: Floats) -> list[Floats]:

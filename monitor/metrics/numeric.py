@@ -14,7 +14,7 @@ from calibrant.monitor.metrics.common import (
     correlation,
     effective_rows,
 )
-from calibrant.monitor.metrics.groups import Floats, Mask, add_up, ratio
+from calibrant.monitor.metrics.groups import Floats, add_up, ratio
 from calibrant.monitor.metrics.metric import AMOUNT_SUMS, Gap, Metric, Totals, Views
 from calibrant.monitor.metrics.pool import Cells, Columns, Pool
 from calibrant.monitor.summary.tables import MEANS
@@ -24,87 +24,96 @@ SPREAD_NEEDED = 0.8  # the share of the variance that the stored cells must keep
 
 
 def _sums(cells: Cells) -> Columns:
-    means = {name: cells.mean(cells[name], cells["weight"]) for name in MEANS}
-    return (
-        {name: cells.total(cells[name]) for name in AMOUNT_SUMS}
-        | means
-        | {"rounding": np.full(len(cells.sizes), 1e-13)}
-    )
+    sums = {name: cells.total(cells[name]) for name in AMOUNT_SUMS} | {
+        "rounding": np.full(len(cells.sizes), 1e-13)
+    }
+    return sums | {name: cells.mean(cells[name], cells["weight"]) for name in MEANS}
+
+
+def _between(cells: Cells) -> dict[str, Floats]:
+    return centred_sums(cells, cells["weight"], cells["mean_prediction"], cells["mean_outcome"])
 
 
 def _centred(t: Totals) -> Columns:
-    def centred(cells: Cells) -> Columns:
-        between = centred_sums(cells, cells["weight"], cells["mean_prediction"], cells["mean_outcome"])
-        return {name: squares + cells.total(cells[name]) for name, squares in between.items()}
-
     if t.summary.exact:  # a row has no spread of its own
-        return t.bins.totals(
-            lambda rows: centred_sums(rows, rows["weight"], rows["mean_prediction"], rows["mean_outcome"])
-        )
-    return Pool(t.summary.bins.select(*t.keys, "weight", *MEANS, *CENTRED.split()), t.keys).totals(centred)
+        return t.bins.totals(_between)
+    pool = Pool(t.summary.bins.select(*t.keys, "weight", *MEANS, *CENTRED.split()), t.keys)
+    return pool.totals(
+        lambda cells: {name: m2 + cells.total(cells[name]) for name, m2 in _between(cells).items()}
+    )
 
 
-def _errors(cells: Cells) -> Columns:
-    """From rows when the summary is exact, and otherwise from clusters of rows at their means."""
-    n, weight, error, p, y = (cells[name] for name in ("n", "weight", "error", *MEANS))
-    median = _median(cells, n, weight, np.abs(error), np.abs(p - y))
-    if not cells.exact:  # rounding restores the ties that averaging equal values blurs
-        p, y = (pl.Series(side).round_sig_figs(13).to_numpy() for side in (p, y))
-    # A pile of zeros with a few small outcomes among them must stay one tie.
-    level = np.where((n > 1) & (np.abs(y) < ERROR_STEP / 4 * np.abs(error)), 0, y)
-    (p_rank,), (y_rank,) = cells.ranks(p, weight), cells.ranks(level, weight)
-    if not cells.exact:
-        # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
-        tie, _ = cells.ties(cells["bin"])
-        middle = ratio(add_up(tie, weight * p_rank), add_up(tie, weight))[tie]
-        p_rank = middle + (p_rank - middle) / np.sqrt(n)
-    clusters = centred_sums(cells, weight, p, y)
+def _ordered(t: Totals) -> Columns:
+    if t.summary.exact:
+        return {**t.bins.totals(_of_rows), "blurred": np.zeros_like(t["n"])}
+    found = t.pool(t.summary.detail, ("bin", "error"), ("n", "weight", *MEANS)).totals(_of_clusters)
+    lost = [found[name] < SPREAD_NEEDED * t[name] for name in ("m2_prediction", "m2_outcome")]
+    # Clustering moves Pearson's r, which is known exactly, about as far as it moves Spearman's.
+    rho = (found["rho"] + correlation(t) - correlation(found)).clip(-1, 1)
     return {
-        "median": median,
-        "coverage": cells.mean((error >= 0).astype(float), weight),
-        # Clustering moves Pearson's r, which is known exactly, about as far as it moves Spearman's.
-        "rho_less_r": correlation(centred_sums(cells, weight, p_rank, y_rank)) - correlation(clusters),
-        "kept_prediction": clusters["m2_prediction"],
-        "kept_outcome": clusters["m2_outcome"],
+        "median": found["median"],
+        "coverage": found["coverage"],
+        "rho": rho,
+        "blurred": np.sum(lost, axis=0),
     }
 
 
-def _median(cells: Cells, n: Floats, weight: Floats, rounded: Floats, size: Floats) -> Floats:
-    """Rows with one `rounded` error spread evenly about their mean `size`, unless it shows them to be equal."""
-    tie, steps = cells.ties(rounded)
-    share, middle = steps.shares(add_up(tie, weight))
+def _of_rows(rows: Cells) -> Columns:
+    weight, p, y = (rows[name] for name in ("weight", *MEANS))
+    return {
+        "median": np.mean(_middles(rows, np.abs(p - y), weight), axis=0),
+        "coverage": rows.mean((p >= y).astype(float), weight),
+        "rho": correlation(centred_sums(rows, weight, *rows.ranks(p, weight), *rows.ranks(y, weight))),
+    }
 
-    def near(half: float) -> Floats:
-        at = steps.starts + steps.total(middle + share / 2 < half).astype(np.intp)
-        inside = weight * (tie == cells.each(at))
-        mean, step, rows = (
-            cells.mean(size, inside),
-            cells.mean(rounded, inside),
-            cells.total(n * (inside > 0)),
+
+def _of_clusters(cells: Cells) -> Columns:
+    """The store keeps clusters of rows with like predictions and errors, at their means."""
+    n, weight, error = cells["n"], cells["weight"], cells["error"]
+    # Rounding restores the ties that averaging equal values blurs.
+    p, y = (pl.Series(cells[name]).round_sig_figs(13).to_numpy() for name in MEANS)
+    # A pile of zeros with a few small outcomes among them must stay one tie.
+    level = np.where((n > 1) & (np.abs(y) < ERROR_STEP / 4 * np.abs(error)), 0, y)
+    (p_rank,), (y_rank,), (tie, _) = (
+        cells.ranks(p, weight),
+        cells.ranks(level, weight),
+        cells.ties(cells["bin"]),
+    )
+    # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
+    middle = ratio(add_up(tie, weight * p_rank), add_up(tie, weight))[tie]
+    p_rank = middle + (p_rank - middle) / np.sqrt(n)
+
+    def median(step: Floats) -> Floats:
+        """Rows with one rounded error spread evenly about their mean size, unless it shows them to be equal."""
+        inside, below = (
+            weight * (np.abs(error) == cells.each(step)),
+            weight * (np.abs(error) < cells.each(step)),
         )
-        width = np.where(np.abs(mean - step) > 1e-6 * step, ERROR_STEP * step * (1 - 1 / rows), 0)
-        return np.asarray(mean + (0.5 - middle[at]) / share[at] * width)
+        size, rows = cells.mean(np.abs(p - y), inside), cells.total(n * (inside > 0))
+        width = np.where(np.abs(size - step) > 1e-6 * step, ERROR_STEP * step * (1 - 1 / rows), 0)
+        return np.asarray(size + (cells.total(weight / 2 - below) / cells.total(inside) - 0.5) * width)
 
-    return (near(0.5 - 1e-10) + near(0.5 + 1e-10)) / 2  # they differ where half falls between two steps
+    return centred_sums(cells, weight, p, y) | {
+        "median": np.mean([median(step) for step in _middles(cells, np.abs(error), weight)], axis=0),
+        "coverage": cells.mean((error >= 0).astype(float), weight),
+        "rho": correlation(centred_sums(cells, weight, p_rank, y_rank)),
+    }
+
+
+def _middles(cells: Cells, values: Floats, weight: Floats) -> list[Floats]:
+    """The values on both sides of half the weight. They differ where it falls between two cells."""
+    order = cells.order(values)
+    (share, middle), rising = cells.shares(weight[order]), values[order]
+    before = (cells.total(middle + share / 2 < half) for half in (0.5 - 1e-10, 0.5 + 1e-10))
+    return [rising[cells.starts + count.astype(np.intp)] for count in before]
 
 
 VIEWS: Views = {
     **common.VIEWS,
     "": lambda t: t.bins.totals(_sums),
     CENTRED: _centred,
-    "median coverage rho_less_r kept_prediction kept_outcome": lambda t: t.pool(
-        t.summary.detail, ("bin", "error"), ("n", "weight", *MEANS)
-    ).totals(_errors),
+    "median coverage rho blurred": _ordered,
 }
-
-
-def _spearman(t: Totals) -> Floats:
-    return (t["rho_less_r"] + correlation(t)).clip(-1, 1)
-
-
-def _is_blurred(t: Totals) -> Mask:
-    p, y = (t[f"kept_{side}"] < SPREAD_NEEDED * t[f"m2_{side}"] for side in ("prediction", "outcome"))
-    return p | y
 
 
 def pinball(size: Floats, error: Floats, quantile: float | None) -> Floats:
@@ -121,9 +130,9 @@ def _criterion(label: str, penalty: Callable[[Floats], Floats | float]) -> Metri
 
 
 TOO_FEW: Gap = ("an interval needs 10 rows", lambda t: effective_rows(t) < 9.999)
-_BLURRED = (
+_BLURRED: Gap = (
     "the values lie too close together for the store's bins; `calibrant evaluate` gives it",
-    _is_blurred,
+    lambda t: t["blurred"] > 0,
 )
 _SAME_ERRORS: Gap = (
     "every error is the same",
@@ -132,7 +141,7 @@ _SAME_ERRORS: Gap = (
 _ALL_ZERO: Gap = ("every outcome is 0", lambda t: t["pct_weight"] == 0)
 
 METRICS = common.METRICS | {
-    "spearman": Metric("Spearman ρ", _spearman, "higher", (*NO_SPREAD, _BLURRED), estimate=True),
+    "spearman": Metric("Spearman ρ", lambda t: t["rho"], "higher", (*NO_SPREAD, _BLURRED), estimate=True),
     "z": Metric(
         "Observed − expected, in standard errors",
         lambda t: -t.mean("sum_error") / np.sqrt(bias_variance(t)),
