@@ -6,7 +6,6 @@ from typing import Literal
 
 from calibrant.monitor.data_checks import DataCheck, check_data
 from calibrant.monitor.decisions import Decision, decide
-from calibrant.monitor.decisions.decision import Question
 from calibrant.monitor.drift import DriftCheck, check_drift
 from calibrant.monitor.history import History
 from calibrant.monitor.incident import GRAVEST_FIRST, Incident
@@ -49,13 +48,12 @@ class Assessment:
         )
 
 
-def assess(
-    history: History, standing: Sequence[Incident] = (), question: Question | None = None
-) -> Assessment:
+def assess(history: History, standing: Sequence[Incident] = ()) -> Assessment:
     """`standing` is the ledger as the last run left it."""
     data = check_data(history)
     drift = check_drift(history, data.incomplete_days)
-    decision = decide(history, drift.began, data.blocks_advice, standing, question or Question())
+    skip = data.incomplete_days | drift.passed_days
+    decision = decide(history, drift.began, data.blocks_advice, standing, skip=skip)
     return Assessment(
         history, data, drift, decision, (*data.incidents, *drift.incidents, *decision.incidents)
     )

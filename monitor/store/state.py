@@ -3,6 +3,7 @@
 import io
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -146,8 +147,9 @@ def scan_table(folder: Path, table: str, days: pl.DataFrame) -> pl.LazyFrame:
                 raise ValueError("its checksum is wrong")
         return content if is_remote(path) else path  # fetched once, however often it is scanned
 
-    parts = days.select("part", f"{table}_crc").unique(maintain_order=True).rows()
-    files = [intact(part_file(folder, table, part), checksum) for part, checksum in parts]
+    parts, checksums = days.select("part", f"{table}_crc").unique(maintain_order=True)
+    with ThreadPoolExecutor(4) as threads:
+        files = list(threads.map(intact, (part_file(folder, table, part) for part in parts), checksums))
     cells = pl.scan_parquet(files, glob=False, hive_partitioning=False)
     return cells if table == "detail" else with_weights(cells)
 
