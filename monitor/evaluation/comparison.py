@@ -4,15 +4,16 @@ Each metric is close to a weighted mean of one term a row, its influence. The va
 from the differences of those terms, so the luck that two models share cancels. For AUC this is DeLong's test.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from calibrant.monitor.arrays import Floats
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import METRICS
-from calibrant.monitor.metrics.groups import Floats, ratio
+from calibrant.monitor.metrics.groups import ratio
 from calibrant.monitor.metrics.metric import margin, symmetric
 from calibrant.monitor.metrics.numeric import pinball
 from calibrant.monitor.metrics.pool import Cells, Columns, Pool
@@ -41,51 +42,33 @@ def compare(
     """
     names = [name for name in COMPARED[kind] if name != "pinball" or quantile]
     champion, *challengers = rows
+    slices = {None: pl.lit(None)} | {name: pl.col(segment_column(i)) for i, name in enumerate(segments)}
     theirs, tables = metrics.filter(model=champion), []
     for model in challengers:
-        pairs = rows[model].with_columns(
-            champion=rows[champion]["prediction"], weight="weight" if "weight" in rows[model] else 1.0
-        )
-        ours = metrics.filter(model=model).join(
-            pl.concat(_spreads(pairs, segments, names, quantile)),
-            SLICE,
-            nulls_equal=True,
-            maintain_order="left",
-        )
+        weight = pl.col("weight") if "weight" in rows[model] else pl.lit(1.0)
+        pairs = rows[model].with_columns(champion=rows[champion]["prediction"], weight=weight)
+        labelled = (pairs.with_columns(segment=pl.lit(name), value=value) for name, value in slices.items())
+        cells = pl.concat(piece.cast(dict.fromkeys(SLICE, pl.String)) for piece in labelled)
+        spreads = Pool(cells.lazy(), SLICE, exact=True).totals(partial(_variances, names, quantile))
+        ours = metrics.filter(model=model).with_columns(**spreads)  # both are in order of slice
         columns = (column for name in names for column in _difference(name, kind, ours, theirs))
         tables.append(ours.select("model", *SLICE, pl.lit(champion).alias("against"), *columns))
     return pl.concat(tables)
-
-
-def _spreads(
-    pairs: pl.DataFrame, segments: Sequence[str], names: Sequence[str], quantile: float | None
-) -> Iterator[pl.DataFrame]:
-    values = {None: pl.lit(None)} | {name: pl.col(segment_column(i)) for i, name in enumerate(segments)}
-    for segment, value in values.items():
-        cells = pairs.lazy().select(
-            "prediction", "champion", "outcome", "weight", value=value.cast(pl.String)
-        )
-        pool = Pool(cells, ["value"], exact=True)
-        spreads = pool.totals(partial(_variances, names, quantile))
-        yield pool.groups.with_columns(segment=pl.lit(segment, pl.String), **spreads)
 
 
 def _variances(names: Sequence[str], quantile: float | None, cells: Cells) -> Columns:
     """The variance of each difference, and the effective rows that it rests on."""
     weight, y, found = cells["weight"], cells["outcome"], {}
     for name in names:
-        ours, theirs = (
-            _influence(name, cells, cells[p], y, weight, quantile) for p in ("prediction", "champion")
-        )
+        ours, theirs = (_influence(name, cells, cells[p], quantile) for p in ("prediction", "champion"))
         found[f"{name}_variance"] = cells.total((weight * (ours - theirs)) ** 2) / cells.total(weight) ** 2
         classes = (weight * y, weight * (1 - y)) if name == "auc" else (weight,)
         found[f"{name}_rows"] = np.min([cells.total(w) ** 2 / cells.total(w**2) for w in classes], axis=0)
     return found
 
 
-def _influence(
-    name: str, cells: Cells, p: Floats, y: Floats, weight: Floats, quantile: float | None
-) -> Floats:
+def _influence(name: str, cells: Cells, p: Floats, quantile: float | None) -> Floats:
+    weight, y = cells["weight"], cells["outcome"]
     error = p - y
     match name:
         case "auc":

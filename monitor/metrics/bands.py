@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from calibrant.monitor.arrays import Floats, sum_by
 from calibrant.monitor.config import Kind
-from calibrant.monitor.metrics.groups import Floats, Mask, add_up
-from calibrant.monitor.metrics.pool import GROUP, Period, Pool, added, band_of, same_slice, with_period
+from calibrant.monitor.metrics.pool import GROUP, Period, Pool, added, band_of, of_slice, with_period
 from calibrant.monitor.metrics.table import figures, metrics, reasons
 from calibrant.monitor.summary import ALL_ROWS, Summary
 from calibrant.monitor.summary.tables import MEANS
@@ -45,7 +45,7 @@ def _occupied(summary: Summary, *sums: str) -> list[Floats]:
         if len(cells := summary.bins.filter(slices).select("bin", *sums).collect()):
             break
     bins, place = np.unique(cells["bin"].to_numpy(), return_inverse=True)
-    return [bins, *(add_up(place, cells[name].to_numpy()) for name in sums)]
+    return [bins, *(sum_by(place, cells[name].to_numpy(), len(bins)) for name in sums)]
 
 
 def _edges(bins: Floats, n: Floats, mass: Floats, count: float, exact: bool) -> tuple[float, ...]:
@@ -66,9 +66,7 @@ def with_limits(table: pl.DataFrame, edges: Sequence[float], kind: Kind) -> pl.D
     ends = (0.0, 1.0) if kind == "probability" else (None, None)
     limits = pl.Series([ends[0], *edges, ends[1]], dtype=pl.Float64)
     lower, upper = (limits.gather(table["band"] + step) for step in (0, 1))
-    return table.select(
-        *GROUP, "band", lower.alias("lower"), upper.alias("upper"), pl.exclude(*GROUP, "band")
-    )
+    return table.select(*GROUP, "band", lower=lower, upper=upper).hstack(table.drop(*GROUP, "band"))
 
 
 def reliability(
@@ -94,10 +92,22 @@ def score_distribution(
     summary: Summary, edges: Sequence[float], by: Period | pl.Expr = "all"
 ) -> pl.DataFrame:
     """Each band's rows `n` and `share` of the weight. Rows with no outcome count too."""
-    cells = added(with_period(summary, by).bins, (*GROUP, "bin"), ("n", "weight"))
-    bands = cells.group_by(*GROUP, band=band_of(edges)).agg(col("n", "weight").sum()).sort(*GROUP, "band")
-    share = (col("weight") / col("weight").sum().over(GROUP)).fill_nan(None)
-    return with_limits(bands.select(*GROUP, "band", "n", share=share).collect(), edges, summary.kind)
+    groups, n, shares = _shares(summary, edges, by)
+    group, band = n.nonzero()
+    table = groups[group].with_columns(
+        band=band.astype(np.uint32), n=n[n > 0].astype(int), share=shares[n > 0]
+    )
+    return with_limits(table.fill_nan(None), edges, summary.kind)
+
+
+def _shares(
+    summary: Summary, edges: Sequence[float], by: Period | pl.Expr
+) -> tuple[pl.DataFrame, Floats, Floats]:
+    """The groups, with their rows and their share of the weight in each band."""
+    pool = Pool(added(with_period(summary, by).bins, (*GROUP, "bin"), ("n", "weight")), GROUP)
+    sums = pool.sums(lambda cells: {name: cells.per_band(edges)(cells[name]) for name in ("n", "weight")})
+    with np.errstate(invalid="ignore"):
+        return pool.groups, sums["n"], sums["weight"] / sums["weight"].sum(axis=1, keepdims=True)
 
 
 def psi(summary: Summary, reference: Summary, by: Period | pl.Expr = "all") -> pl.DataFrame:
@@ -107,37 +117,20 @@ def psi(summary: Summary, reference: Summary, by: Period | pl.Expr = "all") -> p
     """
     bins, n, weight = _occupied(reference, "n", "weight")
     edges = _edges(bins[weight > 0], n[weight > 0], weight[weight > 0], BANDS, reference.exact)
-    (groups, rows, shares), (slices, rows_then, shares_then) = (
-        _shares(days, edges, period) for days, period in ((summary, by), (reference, "all"))
+    (groups, *now), (slices, *then) = _shares(summary, edges, by), _shares(reference, edges, "all")
+    n, shares = (
+        np.stack([own, of_slice(groups, slices, theirs)]) for own, theirs in zip(now, then, strict=True)
     )
-    at = same_slice(groups, slices)
-    # A slice that the reference lacks gets the last row, which is no number.
-    rows_then, shares_then = (
-        np.append(rows_then, np.nan)[at],
-        np.vstack([shares_then, np.zeros(len(edges) + 1)])[at],
-    )
-    is_occupied = (shares > 0) | (shares_then > 0)
+    rows, is_occupied = n.sum(axis=2), (shares > 0).any(axis=0)
     # A band that is empty on one side is given half a row, which keeps the logarithm finite.
-    now, then = (np.where(s > 0, s, 0.5 / n[:, None]) for s, n in ((shares, rows), (shares_then, rows_then)))
-    index = ((now - then) * np.log(now / then)).sum(axis=1, where=is_occupied)
-    noise = (is_occupied.sum(axis=1) - 1) * (1 / rows + 1 / rows_then)
-    gaps: dict[str, Mask | bool] = {
-        "the reference has no rows of this slice": at < 0,
-        "the reference's predictions fall in one band": not edges,
+    ours, theirs = np.where(shares == 0, 0.5 / rows[..., None], shares)
+    index = ((ours - theirs) * np.log(ours / theirs)).sum(axis=1, where=is_occupied)
+    noise = (is_occupied.sum(axis=1) - 1) * (1 / rows).sum(axis=0)
+    gaps = {
+        "the weights add up to 0": np.isnan(ours[:, 0]),
+        "the reference has no rows of this slice": np.isnan(theirs[:, 0]),
+        "the reference's predictions fall in one band": np.array(not edges),
     }
     why, is_defined = reasons("psi", gaps, len(groups))
     found = figures("psi", index, is_defined), figures("psi_noise", noise, is_defined)
-    return groups.hstack([pl.Series("n", rows.astype(np.int64)), *found, why])
-
-
-def _shares(
-    summary: Summary, edges: Sequence[float], by: Period | pl.Expr
-) -> tuple[pl.DataFrame, Floats, Floats]:
-    """The groups that have any weight, their rows, and their share in each band."""
-    pool = Pool(added(with_period(summary, by).bins, (*GROUP, "bin"), ("n", "weight")), GROUP)
-    sums = pool.totals(
-        lambda cells: {"n": cells.total(cells["n"]), "bands": cells.per_band(edges)(cells["weight"])}
-    )
-    held = sums["bands"].sum(axis=1) > 0
-    weight = sums["bands"][held]
-    return pool.groups.filter(held), sums["n"][held], weight / weight.sum(axis=1, keepdims=True)
+    return groups.hstack([pl.Series("n", rows[0].astype(np.int64)), *found, why])

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from calibrant.monitor.metrics.groups import Floats, Groups
+from calibrant.monitor.arrays import Floats
+from calibrant.monitor.metrics.groups import Groups
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, margin, positive, symmetric
-from calibrant.monitor.metrics.pool import Columns, same_slice
+from calibrant.monitor.metrics.pool import Columns, of_slice
 
 CENTRED = "m2_prediction m2_outcome co_moment"
 
@@ -54,8 +55,7 @@ def baseline(t: Totals) -> Columns:
     """The slice's mean outcome in the reference, or its own where there is none."""
     mean = t["mean_outcome"]
     if t.reference:
-        theirs = np.where(t.reference["weight"] > 0, t.reference["mean_outcome"], np.nan)
-        theirs = np.append(theirs, np.nan)[same_slice(t.bins.groups, t.reference.bins.groups)]
+        theirs = of_slice(t.bins.groups, t.reference.bins.groups, t.reference["mean_outcome"])
         mean = np.where(np.isnan(theirs), mean, theirs)
     return {
         "baseline": mean,

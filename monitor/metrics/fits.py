@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.monitor.metrics.groups import Floats, Groups, Indices
+from calibrant.monitor.arrays import Floats, Ints
+from calibrant.monitor.metrics.groups import Groups
 from calibrant.monitor.summary.terms import LOG_LOSS_CLIP
 
 NEWTON_STEPS = 100
@@ -35,7 +36,7 @@ def fit_logistic(
     y: Floats,
     weight: Floats,
     weight_sq: Floats | None = None,
-    group: Indices | None = None,
+    group: Ints | None = None,
     *,
     fixed_slope: bool = False,
 ) -> LogisticFit:
@@ -98,10 +99,10 @@ def _invert(curvature: Floats, fixed_slope: bool) -> Floats:
     return entries.T.reshape(-1, 2, 2)
 
 
-def fit_isotonic(rate: Floats, weight: Floats, group: Indices | None = None) -> Floats:
+def fit_isotonic(rate: Floats, weight: Floats, group: Ints | None = None) -> Floats:
     """The rising rates nearest to `rate`, for cells in order of score. Weights are above zero."""
     # Pooling every falling pair at once takes few rounds, and spares each night scipy.optimize's import.
-    sizes = np.ones(len(rate), np.intp)
+    sizes = np.ones(len(rate), np.int64)
     group = np.zeros_like(sizes) if group is None else group
     while (joins := (rate[1:] <= rate[:-1]) & (group[1:] == group[:-1])).any():
         starts = np.flatnonzero(np.append(True, ~joins))

@@ -8,17 +8,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from calibrant.monitor.arrays import Floats, Ints, sum_by
+
 _Any = TypeVar("_Any", bound=np.generic)
 
 
 class Groups:
     """For arrays that hold the first group's cells, then the second's, and so on. No group is empty."""
 
-    def __init__(self, sizes: Indices) -> None:
-        self.sizes, self.starts = sizes, sizes.cumsum() - sizes
+    def __init__(self, sizes: Ints) -> None:
+        self.sizes, self.starts, self.length = sizes, sizes.cumsum() - sizes, int(sizes.sum())
 
     def total(self, terms: NDArray[Any]) -> Floats:
         return np.asarray(np.add.reduceat(terms, self.starts), float)
@@ -28,11 +27,10 @@ class Groups:
 
     def each(self, of_groups: NDArray[_Any]) -> NDArray[_Any]:
         """Gives each cell its group's value."""
-        return (
-            np.broadcast_to(of_groups, self.sizes) if len(self.sizes) == 1 else of_groups.repeat(self.sizes)
-        )
+        is_alone = len(self.sizes) == 1
+        return np.broadcast_to(of_groups, self.sizes) if is_alone else of_groups.repeat(self.sizes)
 
-    def numbers(self) -> Indices:
+    def numbers(self) -> Ints:
         return self.each(np.arange(len(self.sizes)))
 
     def mean(self, values: Floats, weight: Floats) -> Floats:
@@ -50,16 +48,16 @@ class Groups:
         before -= self.each(before[self.starts])
         return scaled / totals, (before + scaled / 2) / totals
 
-    def ties(self, values: Floats) -> tuple[Indices, "Groups"]:
+    def ties(self, values: Floats) -> tuple[Ints, "Groups"]:
         """Numbers each group's distinct values upwards. Gives every cell's number, and the groups of those values."""
         order = self.order(values)
-        rising, is_new, tie = values[order], np.ones(len(values), bool), np.empty(len(values), np.intp)
+        rising, is_new, tie = values[order], np.ones(len(values), bool), np.empty(len(values), np.int64)
         is_new[1:] = rising[1:] != rising[:-1]
         is_new[self.starts] = True
         tie[order] = is_new.cumsum() - 1
-        return tie, Groups(self.total(is_new).astype(np.intp))
+        return tie, Groups(self.total(is_new).astype(np.int64))
 
-    def order(self, values: Floats) -> Indices | slice:
+    def order(self, values: Floats) -> Ints | slice:
         """What sorts the values within each group."""
         falls = values[1:] < values[:-1]
         falls[self.starts[1:] - 1] = False
@@ -72,14 +70,9 @@ class Groups:
     def ranks(self, values: Floats, *weights: Floats) -> list[Floats]:
         """For each weight, the share of it that lies below each cell's value, with ties counted as half."""
         tie, steps = self.ties(values)
-        return [steps.shares(add_up(tie, weight))[1][tie] for weight in weights]
-
-
-def add_up(places: Indices, terms: Floats, count: int = 0) -> Floats:
-    """The sum of the terms in each place, for cells in any order."""
-    return np.asarray(np.bincount(places, terms, count), float)
+        return [steps.shares(sum_by(tie, weight, steps.length))[1][tie] for weight in weights]
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
-    """Zero where there is no weight, so that such a cell adds nothing to a sum."""
+    """Zero only where there is no weight at all, since weights may be on any scale."""
     return np.divide(top, bottom, out=np.zeros(np.shape(bottom)), where=bottom != 0)

@@ -8,7 +8,8 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.metrics.groups import Floats, Mask, ratio
+from calibrant.monitor.arrays import Flags, Floats
+from calibrant.monitor.metrics.groups import ratio
 from calibrant.monitor.metrics.pool import Columns, MetricSettings, Pool, added
 from calibrant.monitor.summary import Summary
 from calibrant.monitor.summary.tables import MEANS
@@ -18,7 +19,7 @@ Z = 1.959963984540054  # every interval is at 95%
 Views = Mapping[str, Callable[["Totals"], Columns]]
 """What computes each total. The key lists its names, and is empty for the view that gives all others."""
 
-Gap = tuple[str, Callable[["Totals"], Mask | bool]]
+Gap = tuple[str, Callable[["Totals"], Flags | bool]]
 """Why a figure can be undefined, and in which groups it is."""
 
 AMOUNT_SUMS = (

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from calibrant.monitor.arrays import Floats, sum_by
 from calibrant.monitor.metrics import common
 from calibrant.monitor.metrics.common import (
     CENTRED,
@@ -14,7 +15,7 @@ from calibrant.monitor.metrics.common import (
     correlation,
     effective_rows,
 )
-from calibrant.monitor.metrics.groups import Floats, add_up, ratio
+from calibrant.monitor.metrics.groups import ratio
 from calibrant.monitor.metrics.metric import AMOUNT_SUMS, Gap, Metric, Totals, Views
 from calibrant.monitor.metrics.pool import Cells, Columns, Pool
 from calibrant.monitor.summary.tables import MEANS
@@ -74,13 +75,10 @@ def _of_clusters(cells: Cells) -> Columns:
     p, y = (pl.Series(cells[name]).round_sig_figs(13).to_numpy() for name in MEANS)
     # A pile of zeros with a few small outcomes among them must stay one tie.
     level = np.where((n > 1) & (np.abs(y) < ERROR_STEP / 4 * np.abs(error)), 0, y)
-    (p_rank,), (y_rank,), (tie, _) = (
-        cells.ranks(p, weight),
-        cells.ranks(level, weight),
-        cells.ties(cells["bin"]),
-    )
+    (p_rank,), (y_rank,) = cells.ranks(p, weight), cells.ranks(level, weight)
     # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
-    middle = ratio(add_up(tie, weight * p_rank), add_up(tie, weight))[tie]
+    tie, bins = cells.ties(cells["bin"])
+    middle = ratio(sum_by(tie, weight * p_rank, bins.length), sum_by(tie, weight, bins.length))[tie]
     p_rank = middle + (p_rank - middle) / np.sqrt(n)
 
     def median(step: Floats) -> Floats:
@@ -105,7 +103,7 @@ def _middles(cells: Cells, values: Floats, weight: Floats) -> list[Floats]:
     order = cells.order(values)
     (share, middle), rising = cells.shares(weight[order]), values[order]
     before = (cells.total(middle + share / 2 < half) for half in (0.5 - 1e-10, 0.5 + 1e-10))
-    return [rising[cells.starts + count.astype(np.intp)] for count in before]
+    return [rising[cells.starts + count.astype(np.int64)] for count in before]
 
 
 VIEWS: Views = {

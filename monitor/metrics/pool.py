@@ -8,9 +8,10 @@ from typing import Literal, Self, get_args
 import numpy as np
 import polars as pl
 
+from calibrant.monitor.arrays import Floats, Ints, sum_by
 from calibrant.monitor.config import Model
 from calibrant.monitor.errors import UsageError
-from calibrant.monitor.metrics.groups import Floats, Groups, Indices, add_up
+from calibrant.monitor.metrics.groups import Groups
 from calibrant.monitor.summary import SLICE, Summary
 from calibrant.monitor.summary.tables import MEANS, weighted_mean
 
@@ -40,13 +41,13 @@ class MetricSettings:
 class Cells(Groups):
     """The cells of a batch of groups. `cells[name]` is a column."""
 
-    def __init__(self, sizes: Indices, table: pl.DataFrame, positions: Indices, exact: bool) -> None:
+    def __init__(self, sizes: Ints, table: pl.DataFrame, positions: Ints, exact: bool) -> None:
         super().__init__(sizes)
         # An exact summary has a piece for each segment column, and within a piece no column need be copied.
         first, last = (positions.min(), positions.max()) if len(positions) else (0, 0)
         self._table, self.exact = table.slice(first, last + 1 - first), exact
         is_whole = len(sizes) == 1 and len(positions) == len(self._table)
-        self._positions = slice(None) if is_whole else (positions - first).astype(np.intp)
+        self._positions = slice(None) if is_whole else (positions - first).astype(np.int64)
 
     def __getitem__(self, name: str) -> Floats:
         return self._table.get_column(name).to_numpy()[self._positions].astype(float, copy=False)
@@ -56,9 +57,7 @@ class Cells(Groups):
         shape = len(self.sizes), len(edges) + 1
         place = self.numbers() * shape[1] + np.searchsorted(edges, self["bin"], side="right")
         runs = np.flatnonzero(np.diff(place, prepend=-1))  # few, where the cells are in order of score
-        return lambda terms: add_up(place[runs], np.add.reduceat(terms, runs), shape[0] * shape[1]).reshape(
-            shape
-        )
+        return lambda terms: sum_by(place[runs], np.add.reduceat(terms, runs), *shape)
 
 
 class Pool:
@@ -70,7 +69,7 @@ class Pool:
         members = names.with_row_index("cell").group_by(keys).agg("cell").cast({pl.Categorical: pl.String})
         found = members.sort(keys).collect(engine="in-memory")
         self.groups, self._exact = found.drop("cell"), exact
-        self._sizes = found["cell"].list.len().to_numpy().astype(np.intp)
+        self._sizes = found["cell"].list.len().to_numpy().astype(np.int64)
         self._positions = found["cell"].explode().to_numpy()
 
     def totals(self, reduce: Callable[[Cells], Columns]) -> Columns:
@@ -84,9 +83,9 @@ class Pool:
         first = pieces.searchsorted(ends - self._sizes, side="right")
         return {name: np.add.reduceat(sums, first) for name, sums in self._reduced(reduce, pieces).items()}
 
-    def _reduced(self, reduce: Callable[[Cells], Columns], ends: Indices) -> Columns:
+    def _reduced(self, reduce: Callable[[Cells], Columns], ends: Ints) -> Columns:
         @np.errstate(all="ignore")
-        def batch(sizes: Indices, positions: Indices) -> Columns:
+        def batch(sizes: Ints, positions: Ints) -> Columns:
             return reduce(Cells(sizes, self._table, positions, self._exact))
 
         sizes, cuts = np.diff(ends, prepend=0), np.flatnonzero(np.diff((ends - 1) // BATCH_CELLS)) + 1
@@ -103,11 +102,13 @@ def added(cells: pl.LazyFrame, keys: Sequence[str], columns: Sequence[str]) -> p
     )
 
 
-def same_slice(groups: pl.DataFrame, slices: pl.DataFrame) -> Indices:
-    """The place of each group's slice among `slices`, or −1."""
-    places = slices.select(SLICE).with_row_index("place")
-    found = groups.join(places, SLICE, "left", nulls_equal=True, maintain_order="left")["place"]
-    return found.cast(pl.Int64).fill_null(-1).to_numpy()
+def of_slice(groups: pl.DataFrame, slices: pl.DataFrame, values: Floats) -> Floats:
+    """Gives each group the row of `values` that stands for its slice among `slices`, or else NaN."""
+    places = groups.join(
+        slices.with_row_index("place"), SLICE, "left", nulls_equal=True, maintain_order="left"
+    )
+    padded = np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])
+    return np.asarray(padded[places["place"].fill_null(len(values)).to_numpy()])
 
 
 def with_period(summary: Summary, by: Period | pl.Expr) -> Summary:

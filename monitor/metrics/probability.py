@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibrant.monitor.arrays import Floats, sum_by
 from calibrant.monitor.metrics import common
 from calibrant.monitor.metrics.common import CENTRED, NO_SPREAD, SAME_OUTCOMES, effective_rows
 from calibrant.monitor.metrics.fits import fit_logistic, logit
-from calibrant.monitor.metrics.groups import Floats, add_up, ratio
+from calibrant.monitor.metrics.groups import ratio
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, Views, Z, margin, symmetric, wilson
 from calibrant.monitor.metrics.pool import Cells, Columns
 from calibrant.monitor.metrics.ranking import ranking, rounding, scores
@@ -53,6 +54,8 @@ def _sums(t: Totals) -> Columns:
         "mean_prediction": s["expected"] / weight,
         "mean_outcome": s["w1"] / weight,
         "rarer_rows": np.minimum(s["events"], s["n"] - s["events"]),
+        # The variances of AUC and the slope rest on the rarer outcome, which so gives their degrees of freedom.
+        "effective_rarer": np.minimum(s["w0"] ** 2 / s["q0"], s["w1"] ** 2 / s["q1"]).clip(1.01),
         "rounding": rounding(s["n"]),
         "chance_variance": _chance_variance(s),
     }
@@ -81,7 +84,7 @@ def _fits(cells: Cells) -> Columns:
         run, runs = cells.ties(np.floor(1000 * x) + tie // cells.each(distinct.sizes // 8000 + 1))
         place = 2 * run + (y == 1)
         held = np.flatnonzero(np.bincount(place))
-        x, w, q = (add_up(place, terms)[held] for terms in (w * x, w, q))
+        x, w, q = (sum_by(place, terms, 2 * runs.length)[held] for terms in (w * x, w, q))
         x, y, group = ratio(x, w), (held % 2).astype(float), runs.numbers()[held // 2]
     else:  # a bin enters as two points, with its mean and variance
         count, sd = 1 + (variance > 0), np.sqrt(variance)
@@ -100,15 +103,14 @@ VIEWS: Views = {
     CENTRED: lambda t: t.bins.totals(_centred),
     "band_gaps band_noise": _bands,
     "intercept slope intercept_variance slope_variance": lambda t: t.bins.totals(_fits),
-    "auc auc_variance auc_rows ks rank_variance untied_share isotonic_brier": lambda t: t.bins.totals(
-        ranking
-    ),
+    "auc auc_variance ks rank_variance untied_share isotonic_brier": lambda t: t.bins.totals(ranking),
 }
 
 
 def _fitted(name: str, *gaps: Gap) -> Metric:
     def value(t: Totals) -> Floats:
-        return symmetric(t[name], margin(t[f"{name}_variance"], effective_rows(t)))
+        rows = t["effective_rarer"] if name == "slope" else effective_rows(t)
+        return symmetric(t[name], margin(t[f"{name}_variance"], rows))
 
     return Metric(f"Calibration {name}", value, None, gaps, interval=True, estimate=True)
 
@@ -118,7 +120,7 @@ def _rate(t: Totals) -> Floats:
 
 
 def _auc(t: Totals) -> Floats:
-    return wilson(t["auc"], (margin(t["auc_variance"], t["auc_rows"]) / Z) ** 2, t["rarer_rows"])
+    return wilson(t["auc"], (margin(t["auc_variance"], t["effective_rarer"]) / Z) ** 2, t["rarer_rows"])
 
 
 def _spearman(t: Totals) -> Floats:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from calibrant.monitor.arrays import Floats, sum_by
 from calibrant.monitor.metrics.fits import fit_isotonic
-from calibrant.monitor.metrics.groups import Floats, Groups, add_up, ratio
+from calibrant.monitor.metrics.groups import Groups, ratio
 from calibrant.monitor.metrics.pool import Cells, Columns
 
 
@@ -31,11 +32,10 @@ def _steps(cells: Cells) -> tuple[Groups, Floats, Floats, Floats | float]:
     above the others'. Two single rows part completely, and equal scores stay tied.
     """
     tie, bins = cells.ties(cells["bin"])
-    count = int(bins.sizes.sum())
-    place = tie + count * (cells["outcome"] == 1)
+    place = tie + bins.length * (cells["outcome"] == 1)
 
     def by_outcome(terms: Floats) -> Floats:
-        return add_up(place, terms, 2 * count).reshape(2, count)
+        return sum_by(place, terms, 2, bins.length)
 
     if cells.exact:
         return bins, by_outcome(cells["weight"]), by_outcome(cells["weight_sq"]), 0.0
@@ -67,8 +67,6 @@ def ranking(cells: Cells) -> Columns:
     return {
         "auc": auc.clip(0, 1),
         "auc_variance": delong(1, beaten, others) + delong(0, 1 - behind, events),
-        # The variance rests on the rarer outcome, which therefore gives the degrees of freedom.
-        "auc_rows": np.minimum(*(steps.total(w[y]) ** 2 / steps.total(q[y]) for y in (0, 1))).clip(1.01),
         "ks": steps.largest(np.abs(beaten - behind + (others - events) / 2)).clip(0, 1),
         "rank_variance": (1 - steps.total(share * share**2 * (1 - untied))) / 12,
         "untied_share": steps.total(share**2 * untied),

@@ -17,6 +17,8 @@ from calibrant.monitor.metrics.pool import Period
 from calibrant.monitor.metrics.table import METRICS, model_metrics
 from calibrant.monitor.store import read_history
 
+DAILY_ROWS = 3_000_000  # the days of so many rows are scored at a time, which bounds the memory
+
 
 def check_days(first: date | None, last: date | None) -> None:
     for day in (first, last):
@@ -42,7 +44,18 @@ class StoredModel:
         known, only = METRICS[self.history.model.kind], [only] if isinstance(only, str) else only
         if unknown := [name for name in only or () if name not in known]:
             raise UsageError(f"There is no metric {unknown[0]!r}. Choose from: {', '.join(known)}.")
-        return model_metrics(self.history, by, first=self.first, last=self.last, only=only)
+        spans = self._spans() if by == "day" else []
+        return pl.concat(
+            model_metrics(self.history, by, first=first, last=last, only=only)
+            for first, last in spans or [(self.first, self.last)]
+        )
+
+    def _spans(self) -> list[tuple[date | None, date | None]]:
+        days = self.history.days.filter(
+            pl.col("day").is_between(self.first or date.min, self.last or date.max)
+        )
+        spans = days.group_by(pl.col("rows").cum_sum() // DAILY_ROWS, maintain_order=True).agg("day")
+        return [(span[0], span[-1]) for span in spans["day"]]
 
     def reliability(self, by: Period = "all") -> pl.DataFrame:
         """Predicted against observed, on the configured bands or on ones that suit the predictions."""

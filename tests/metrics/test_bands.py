@@ -103,7 +103,7 @@ def test_certain_predictions_fail_when_wrong_and_are_untestable_when_right():
 def graded(counts, **columns):
     p = np.repeat([0.01, 0.05, 0.2, 0.9][: len(counts)], counts)
     rows = rows_of(p, pl.Series([None] * len(p), dtype=pl.Int8)).with_columns(**columns)
-    return summarise(rows, "probability", ["s"] if columns else [])
+    return summarise(rows, "probability", ["s"] if "segment_0" in columns else [])
 
 
 def test_psi_uses_the_references_edges_and_rows_with_no_outcome():
@@ -123,6 +123,9 @@ def test_psi_says_why_it_cannot_be_computed():
         (0, None),
         (None, "the reference has no rows of this slice"),
     ]
+    assert (
+        psi(graded([50, 50], weight=0.0), graded([50, 50]))["psi_reason"].item() == "the weights add up to 0"
+    )
     assert "one band" in psi(graded([50, 50]), graded([100]))["psi_reason"].item()
 
 
