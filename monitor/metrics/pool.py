@@ -19,7 +19,7 @@ Period = Literal["day", "week", "month", "quarter", "year", "all"]
 Columns = Mapping[str, Floats]
 
 GROUP = ("period", *SLICE)
-BATCH_CELLS = 60_000  # their arrays fit in the processor's cache
+BATCH_CELLS = 30_000  # their arrays fit in the processor's cache
 _LENGTHS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 
