@@ -13,7 +13,7 @@ import numpy as np
 from drift_worlds import THREE_PERCENT, Population, World
 
 from calibrant.monitor.config import Drift
-from calibrant.monitor.drift.arrivals import Arrivals, find_warnings, replay
+from calibrant.monitor.drift.arrivals import count_arrivals, find_warnings, replay
 from calibrant.monitor.drift.baseline import fit_baseline
 from calibrant.monitor.drift.check import scan
 
@@ -110,11 +110,11 @@ def runs_of(name, world, runs, seed):
 
 def early_warnings(world, counts, ages, incidents):
     eventual = fit_baseline(counts, 0, np.full(len(counts.columns), world.reference)).expected.sum(axis=0)
-    arrivals = Arrivals(world.horizon, world.reference, eventual, *ages)
+    arrivals = count_arrivals([ages], world.horizon, world.reference, *eventual.shape)
     confirmed = np.zeros(eventual.shape, bool)
     for kind, index, opened, closed in incidents:
         confirmed[opened : closed and closed + world.horizon + 1, index] |= kind == "drift"
-    nights = replay(arrivals, SETTINGS)
+    nights = replay(arrivals, eventual, SETTINGS)
     warnings = find_warnings(arrivals, nights, confirmed, counts.columns)
     return [("early_warning", warning.check, warning.opened, warning.closed) for warning in warnings]
 

@@ -161,15 +161,15 @@ class Population:
         return Counts(*keys, self.n, events, np.outer([0.5, LARGE_SHARE, EXTREME_SHARE], self.n), errors)
 
     def ages(self, outcomes, rng):
-        """Day, slice, age and number of the events. They come exponentially fast, within the horizon."""
+        """Slice, day, age and number of the events. They come exponentially fast, within the horizon."""
         rows = np.repeat(np.arange(len(outcomes)), outcomes)
         within = -np.expm1(-self.world.horizon / ARRIVAL_SCALE)
         age = (-ARRIVAL_SCALE * np.log1p(-within * rng.random(len(rows)))).astype(int)
         has_come = self.step[rows] + age < self.world.steps
         rows, age = rows[has_come], age[has_come]
         return (
-            np.tile(self.step[rows], 4),
             self.slices[:, rows].ravel(),
+            np.tile(self.step[rows], 4),
             np.tile(age, 4),
             np.ones(4 * len(rows)),
         )

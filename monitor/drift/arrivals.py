@@ -1,11 +1,12 @@
 """Early warning: the events seen so far on young days against those due by now, replayed for every night."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from calibrant.monitor.arrays import Flags, Floats, Ints, normal_limit, ratio, sum_by
+from calibrant.monitor.arrays import Flags, Floats, Ints, normal_limit, ratio
 from calibrant.monitor.config import Drift
 from calibrant.monitor.drift.episodes import QUIET_DAYS, Episode
 from calibrant.monitor.drift.tally import log_odds, material, nearer_zero, normal_score, signed_root
@@ -18,49 +19,59 @@ SHORTFALL_Z = -2.5
 
 @dataclass(frozen=True)
 class Arrivals:
-    """`eventual` has the events expected in the end, by calendar day and slice; the first `reference` are
-    the reference. The other arrays count dated events by their prediction's `day`, `slice` and `age`."""
+    """Dated events, over calendar days of which the first `reference` are the reference.
+
+    `observed` is by window, night and slice, for the predictions of that night's last `lengths` days.
+    `by_day` is by the day of the prediction and slice, and `by_age` counts the reference's by age and slice.
+    """
 
     horizon: int
     reference: int
-    eventual: Floats
-    day: Ints
-    slice: Ints
-    age: Ints
-    n: Floats
-
-    @cached_property
-    def share_due(self) -> Floats:
-        """By age and slice: the share of the eventual events that had come by that age in the reference."""
-        ages, slices = min(self.horizon, len(self.eventual)), self.eventual.shape[1]
-        known = np.flatnonzero(self.day < self.reference)
-        seen = sum_by(self.age[known] * slices + self.slice[known], self.n[known], ages, slices).cumsum(
-            axis=0
-        )
-        eventual = self.eventual[: self.reference].sum(axis=0)
-        return np.asarray((seen + PRIOR_EVENTS * ratio(seen[:, :1], eventual[0])) / (eventual + PRIOR_EVENTS))
+    lengths: Ints
+    observed: Floats
+    by_day: Floats
+    by_age: Floats
 
 
 @dataclass(frozen=True)
 class Nights:
-    """By window, night and slice, for the predictions of that night's last `lengths` days.
-    `strength` is that of an excess, as a share of its limit; `shock` is the variance beyond sampling."""
+    """By window, night and slice. `strength` is that of an excess, as a share of its limit, and `shock` the
+    variance beyond sampling. `due` is the share of a slice's eventual events that comes by each age."""
 
-    lengths: Ints
-    observed: Floats
+    due: Floats
     expected: Floats
     shock: Floats
     z: Floats
     strength: Floats
 
 
-def replay(arrivals: Arrivals, settings: Drift) -> Nights:
-    due, reference = arrivals.share_due, arrivals.reference
-    lengths = np.unique(np.minimum(7 * 2 ** np.arange(8), len(due)))
-    observed = _seen(arrivals, lengths)
-    expected = _due(arrivals.eventual, due, lengths)
+def count_arrivals(events: Iterable[Sequence[Any]], horizon: int, reference: int, *shape: int) -> Arrivals:
+    """Each batch of `events` gives their slice, day, age and number. `shape` is of nights and slices."""
+    nights, slices = shape
+    ages = np.arange(min(horizon, nights))
+    lengths = np.unique(np.minimum(7 * 2 ** np.arange(8), len(ages)))
+    shortest = np.searchsorted(lengths, ages, side="right")  # of the windows that hold each age
+    (come, made), by_age = np.zeros((2, len(lengths), nights, slices)), np.zeros((len(ages), slices))
+    for index, day, age, n in events:
+        place, known = (shortest[age] * nights + day) * slices + index, day < reference
+        np.add.at(made.ravel(), place, n)
+        np.add.at(come.ravel(), place + age * slices, n)
+        np.add.at(by_age.ravel(), age[known] * slices + index[known], n[known])
+    # An event counts from the night it comes until its prediction's day leaves the window.
+    observed, leaving = (x.cumsum(axis=0).cumsum(axis=1) for x in (come, made))
+    for window, length in enumerate(lengths):
+        observed[window, length:] -= leaving[window, : nights - length]
+    return Arrivals(horizon, reference, lengths, observed, made.sum(axis=0), by_age)
+
+
+def replay(arrivals: Arrivals, eventual: Floats, settings: Drift) -> Nights:
+    """`eventual` has the events expected in the end, by calendar day and slice."""
+    reference, lengths, observed = arrivals.reference, arrivals.lengths, arrivals.observed
+    seen, known = arrivals.by_age.cumsum(axis=0), eventual[:reference].sum(axis=0)
+    due = (seen + PRIOR_EVENTS * ratio(seen[:, :1], known[0])) / (known + PRIOR_EVENTS)
+    expected = _due(eventual, due, lengths)
     # A slice answers only for what goes beyond the excess in all rows.
-    is_slice, known = np.arange(due.shape[1]) > 0, arrivals.eventual[:reference].sum(axis=0)
+    is_slice = np.arange(len(known)) > 0
     weight = expected * np.maximum(ratio(observed[..., :1], expected[..., :1]), 1) ** is_slice + 0.5
     gap = observed + 0.5 - weight
 
@@ -81,7 +92,7 @@ def replay(arrivals: Arrivals, settings: Drift) -> Nights:
     shares = np.where(is_slice, SHARES[1] / max((known[1:] > 0).sum(), 1), SHARES[0])
     limit = normal_limit(settings.false_alarms_per_year / 365 * shares / LOOKS)
     strength = material(z, change, np.log(settings.tolerance)) * (z > 0) / limit
-    return Nights(lengths, observed, expected, shock, z, strength)
+    return Nights(due, expected, shock, z, strength)
 
 
 def find_warnings(arrivals: Arrivals, nights: Nights, confirmed: Flags, columns: Ints) -> list[Episode]:
@@ -99,7 +110,7 @@ def find_warnings(arrivals: Arrivals, nights: Nights, confirmed: Flags, columns:
         alarming = np.flatnonzero(strength[night] > 1)
         for index in alarming[np.argsort(-strength[night, alarming])]:
             at = window[night, index], night
-            excess = nights.observed[at] - nights.expected[at]
+            excess = arrivals.observed[at] - nights.expected[at]
             could_explain = (excess > excess[index] / 2) & (columns != columns[index])
             if covered[night, [0, index]].any() or (covered[night] & could_explain).any():
                 continue
@@ -109,7 +120,7 @@ def find_warnings(arrivals: Arrivals, nights: Nights, confirmed: Flags, columns:
             is_over |= since - np.maximum.accumulate(since * (strength[night:, index] > 1)) > arrivals.horizon
             closed = int(night + is_over.argmax()) if is_over.any() else None
             covered[night:closed, index] = True
-            started = max(int(night + 1 - nights.lengths[window[night, index]]), arrivals.reference)
+            started = max(int(night + 1 - arrivals.lengths[window[night, index]]), arrivals.reference)
             ended = night + np.flatnonzero(strength[night:closed, index] > 1)[-1]
             warnings.append(Episode(int(index), started, int(night), int(ended), closed))
     return warnings
@@ -121,18 +132,3 @@ def _due(eventual: Floats, share: Floats, lengths: Ints) -> Floats:
     shares = share * (np.arange(len(share)) < lengths[:, None])[..., None]
     spectrum = np.fft.rfft(eventual, size, axis=0) * np.fft.rfft(shares, size, axis=1)
     return np.fft.irfft(spectrum, size, axis=1)[:, : len(eventual)].round(9).clip(0)
-
-
-def _seen(arrivals: Arrivals, lengths: Ints) -> Floats:
-    """By window and night. An event counts from the night it comes until its prediction's day leaves."""
-    nights, slices = arrivals.eventual.shape
-    shape = len(lengths), nights, slices
-    shortest = np.searchsorted(lengths, np.arange(lengths[-1]), side="right")  # that holds each age
-    place = ((shortest * nights)[arrivals.age] + arrivals.day) * slices + arrivals.slice
-    come, made = (
-        sum_by(keys, arrivals.n, *shape).cumsum(axis=0).cumsum(axis=1)
-        for keys in (place + arrivals.age * slices, place)
-    )
-    for window, length in enumerate(lengths):
-        come[window, length:] -= made[window, : nights - length]
-    return come

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.arrays import Flags, Ints, ratio, sum_by
+from calibrant.monitor.arrays import Flags, ratio
 from calibrant.monitor.cells import batches, numbers_of
-from calibrant.monitor.drift.arrivals import SHORTFALL_Z, Arrivals, Nights, find_warnings, replay
+from calibrant.monitor.drift.arrivals import SHORTFALL_Z, count_arrivals, find_warnings, replay
 from calibrant.monitor.drift.baseline import fit_baseline
 from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.frames import day_frame
@@ -21,16 +21,23 @@ LEAST_DATED = 20
 def add_early_warning(check: DriftCheck, history: History, counts: Counts, ages: pl.LazyFrame) -> DriftCheck:
     """`counts` holds every row that has, or may yet have, an event. `ages` counts those that are dated."""
     assert check.reference
-    model, calendar = history.model, np.arange(counts.days[0], (history.as_of - EPOCH).days + 1)
-    arrivals = _arrivals(counts, ages, model.horizon_days, calendar, (check.reference[1] - EPOCH).days)
-    if arrivals is None:
+    model, first, slices = history.model, counts.days[0], len(counts.slices)
+    calendar, end = np.arange(first, (history.as_of - EPOCH).days + 1), (check.reference[1] - EPOCH).days
+    day, age, horizon = pl.col("day").cast(pl.Int64) - first, pl.col("age").cast(pl.Int64), model.horizon_days
+    dated = ages.filter(age.is_between(0, horizon - 1), day + age < len(calendar))
+    events = batches(dated, numbers_of(counts.slices), day, age, pl.col("n").cast(pl.Float64))
+    arrivals = count_arrivals(events, horizon, end + 1 - first, len(calendar), slices)
+    if arrivals.by_age[:, 0].sum() < LEAST_DATED:
         need = f"{LEAST_DATED} {model.event_name} in the reference period, dated (`outcomes.time`)"
         return replace(check, early=f"No early warning can be given. It needs {need} early enough.")
-    nights = replay(arrivals, model.drift)
+    rows, eventual = np.zeros((2, len(calendar), slices))
+    baseline = fit_baseline(counts, 0, np.full(slices, (counts.days <= end).sum()))
+    rows[counts.days - first], eventual[counts.days - first] = counts.rows, baseline.expected.sum(0).clip(0)
+    nights = replay(arrivals, eventual, model.drift)
 
     def so_far(*at: int) -> str:
-        seen = tally_words(nights.observed[at], nights.expected[at], model.event_name, "due by then")
-        return f"{seen}, on the {nights.lengths[at[0]]} days of predictions to {day_of(calendar[at[1]])}"
+        seen = tally_words(arrivals.observed[at], nights.expected[at], model.event_name, "due by then")
+        return f"{seen}, on the {arrivals.lengths[at[0]]} days of predictions to {day_of(calendar[at[1]])}"
 
     incidents = list(check.incidents)
     for warning in find_warnings(arrivals, nights, _confirmed(check, history, counts), counts.columns):
@@ -38,7 +45,7 @@ def add_early_warning(check: DriftCheck, history: History, counts: Counts, ages:
         message = (
             f"More {model.event_name} than usual are coming in {where(counts.slices, warning.check)}: "
             f"{so_far(window, warning.ended, warning.check)}. This is provisional: they may only be "
-            f"coming sooner, and a day takes {model.horizon_days} days to mature."
+            f"coming sooner, and a day takes {horizon} days to mature."
         )
         incidents.append(incident_of(history, counts, calendar, warning, "early_warning", message))
     early, tonight = f"Provisional: {so_far(-1, -1, 0)}.", nights.z[:, -1, 0]
@@ -47,43 +54,19 @@ def add_early_warning(check: DriftCheck, history: History, counts: Counts, ages:
             f"Provisional: only {so_far(int(tonight.argmin()), -1, 0)}. "
             "That is not good news until the days mature: the outcomes may be late or missing."
         )
-    young = _young_frame(counts, arrivals, nights)
-    return replace(check, incidents=tuple(incidents), young=young, early=early if young.height else None)
-
-
-def _arrivals(counts: Counts, ages: pl.LazyFrame, horizon: int, calendar: Ints, end: int) -> Arrivals | None:
-    """`end` is the last day of the reference."""
-    day, age = pl.col("day").cast(pl.Int64) - calendar[0], pl.col("age").cast(pl.Int64)
-    early = ages.filter(age.is_between(0, horizon - 1), day + age < len(calendar))
-    parts = list(batches(early, numbers_of(counts.slices), day, age, pl.col("n").cast(pl.Float64)))
-    if not parts:
-        return None
-    index, days, waited, n = map(np.concatenate, zip(*parts, strict=True))
-    reference = int((calendar <= end).sum())
-    if n[(index == 0) & (days < reference)].sum() < LEAST_DATED:
-        return None
-    ready = np.full(len(counts.slices), (counts.days <= end).sum())
-    eventual = np.zeros((len(calendar), len(ready)))
-    eventual[counts.days - calendar[0]] = fit_baseline(counts, 0, ready).expected.sum(axis=0).clip(0)
-    return Arrivals(horizon, reference, eventual, days, index, waited, n)
-
-
-def _young_frame(counts: Counts, arrivals: Arrivals, nights: Nights) -> pl.DataFrame:
-    shape, days = arrivals.eventual.shape, counts.days - counts.days[0]
-    is_young = days >= shape[0] - arrivals.horizon
-    rows, young = counts.rows[is_young], days[is_young]
-    expected = arrivals.eventual[young] * arrivals.share_due[shape[0] - 1 - young]
-    return day_frame(
+    expected = eventual[-horizon:] * nights.due[::-1]
+    young = day_frame(
         counts.slices,
-        counts.days[is_young],
+        calendar[-horizon:],
         "events",
-        n=rows,
-        observed=sum_by(arrivals.day * shape[1] + arrivals.slice, arrivals.n, *shape)[young],
+        n=rows[-horizon:],
+        observed=arrivals.by_day[-horizon:],
         expected=expected,
-        variance=expected * (1 - ratio(expected, rows)),
-        shock=nights.shock[0] + (np.arange(shape[1]) > 0) * nights.shock[0, 0],
+        variance=expected * (1 - ratio(expected, rows[-horizon:])),
+        shock=nights.shock[0] + (np.arange(slices) > 0) * nights.shock[0, 0],
         persistence=np.array(0.9),  # `shock` was measured on whole weeks
     )
+    return replace(check, incidents=tuple(incidents), young=young, early=early if young.height else None)
 
 
 def _confirmed(check: DriftCheck, history: History, counts: Counts) -> Flags:
