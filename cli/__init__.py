@@ -42,12 +42,18 @@ for _position, (_name, _help) in enumerate(_COMMANDS.items()):
     app.command(f"calibrant.cli.{_name}:{_name}", help=_help, sort_key=_position)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 done, 1 failed, 2 wrong usage or config, 3 an incident is open."""
-    # The collector's sweeps, during imports and at exit, take a third of a second and free little.
-    gc.set_threshold(200_000)
+def _tune_process() -> None:
+    """Settings that suit a short run over large arrays. Together they save about a tenth of it."""
+    gc.set_threshold(200_000)  # sweeps during imports, and at exit, free little
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are tiny
+    sys.setswitchinterval(0.0005)  # threads hold the interpreter only between calls into libraries
+    bytes(31 * 2**20)  # having freed a block this large, glibc reuses smaller ones and does not map them anew
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 1 failed, 2 wrong usage or config, 3 an incident is open."""
+    _tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # piped on Windows, it could not write a minus sign
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

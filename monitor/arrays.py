@@ -1,7 +1,5 @@
-"""The few array helpers that the drift alarm and the decisions share. scipy.special takes longer to import
-than either takes to run."""
+"""The few array helpers that metrics, drift and decisions share."""
 
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -32,13 +30,3 @@ def sum_by(keys: Ints, values: Floats, *shape: int) -> Floats:
 def logit(p: Floats) -> Floats:
     p = np.clip(p, CLIP, 1 - CLIP)
     return np.log(p / (1 - p))
-
-
-def expit(log_odds: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 700))))
-
-
-def normal_limit(chance: Any) -> Floats:
-    """The z that a standard normal passes with this chance."""
-    distinct, place = np.unique(chance, return_inverse=True)
-    return np.asarray(-np.array([NormalDist().inv_cdf(each) for each in distinct])[place])

@@ -38,6 +38,7 @@ FROM predictions
     {% endif %}
 )
 SELECT * EXCLUDE ({% for key in keys %}predictions.{{ key }}, outcomes.{{ key }}, {% endfor %})
+{% if ids_like_keys %}REPLACE ({% for id, key in ids_like_keys.items() %}predictions.{{ key }} AS {{ id }}, {% endfor %}){% endif %}
 FROM predictions
 LEFT JOIN outcomes ON
     {% for key in keys %}{{ 'AND' if not loop.first }} predictions.{{ key }} = outcomes.{{ key }} {% endfor %}

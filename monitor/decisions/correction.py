@@ -8,8 +8,9 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
+from scipy.special import expit
 
-from calibrant.monitor.arrays import CLIP, Floats, expit, logit
+from calibrant.monitor.arrays import CLIP, Floats, logit
 from calibrant.monitor.errors import DataError
 
 Method = Literal["platt", "isotonic"]

@@ -2,14 +2,15 @@
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtr
 
 from calibrant.monitor.arrays import Flags, Ints
-from calibrant.monitor.decisions.tally import Book, below, deviance, flagged, pick, share
+from calibrant.monitor.decisions.tally import Book, below, flagged, pick, share
 
 BANDS = (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # A band is unobserved when it has under half the usual share of outcomes, and that is not down to chance.
 THIN = 0.5
-CHANCE_Z = 3.09  # once in 1,000
+CHANCE = 0.001
 
 
 def coverage_by_score(book: Book) -> tuple[pl.DataFrame, Flags]:
@@ -20,12 +21,8 @@ def coverage_by_score(book: Book) -> tuple[pl.DataFrame, Flags]:
     rows, known = book.whole.rows @ member, book.whole.known @ member
     # The coverage that the average row with an outcome sees: a sample of all scores is not a gap.
     usual = share(np.nansum(known * share(known, rows), axis=1), known.sum(axis=1))
-    due, seen = (
-        usual[:, None].clip(0, 1) * rows,
-        known + 0.5,
-    )  # counts are whole, so half of one is given away
-    fit = deviance(np.stack([seen, rows - seen]), np.stack([due, rows - due]))
-    thin = (known < THIN * due) & (seen < due) & (fit > CHANCE_Z**2)
+    usual = usual[:, None].clip(0, 1)
+    thin = (known < THIN * usual * rows) & (bdtr(known, rows.astype(int), usual) < CHANCE)
     table = pl.DataFrame(
         {
             "low": lows,

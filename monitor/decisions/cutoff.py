@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr, ndtri
 
-from calibrant.monitor.arrays import Flags, Floats, Ints, normal_limit
+from calibrant.monitor.arrays import Flags, Floats, Ints
 from calibrant.monitor.decisions.capacity import capacity_floor
 from calibrant.monitor.decisions.coverage import within_reach
 from calibrant.monitor.decisions.optimum import best_cutoff, evidence
@@ -121,7 +121,7 @@ def bars(slices: int) -> tuple[Floats, Floats]:
     Those share one allowance of false advice.
     """
     is_all_rows = np.arange(slices) == 0
-    shared_z = normal_limit(NormalDist().cdf(-CLEAR_Z) / max(slices - 1, 1))
+    shared_z = -ndtri(ndtr(-CLEAR_Z) / max(slices - 1, 1))
     return np.where(is_all_rows, MATERIAL, MATERIAL_FOR_A_SLICE), np.where(is_all_rows, CLEAR_Z, shared_z)
 
 

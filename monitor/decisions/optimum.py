@@ -5,8 +5,9 @@ non-events would cost. It crosses zero at the best cutoff.
 """
 
 import numpy as np
+from scipy.special import expit
 
-from calibrant.monitor.arrays import Flags, Floats, Ints, expit, logit
+from calibrant.monitor.arrays import Flags, Floats, Ints, logit
 from calibrant.monitor.decisions.tally import Book, Tally, deviance, share
 from calibrant.monitor.metrics.fits import fit_logistic
 

@@ -10,8 +10,9 @@ from calibrant.monitor.config import Model
 from calibrant.monitor.decisions.correction import Correction
 from calibrant.monitor.decisions.tally import prices_of
 from calibrant.monitor.decisions.window import Window
+from calibrant.monitor.metrics import MetricSettings, metrics
 from calibrant.monitor.metrics.fits import fit_isotonic, fit_logistic
-from calibrant.monitor.metrics.probability import TENTHS
+from calibrant.monitor.summary import Summary
 from calibrant.monitor.text import number
 
 NAMES = {"none": "No correction", "platt": "Platt scaling", "isotonic": "Isotonic regression"}
@@ -94,26 +95,33 @@ def _beats(later: pl.DataFrame, scores: Floats, rival: Floats) -> bool:
 
 
 def _checks(later: pl.DataFrame, scores: dict[str, Floats], model: Model) -> pl.DataFrame:
-    """The cost is at the formula's cutoff, which true probabilities call for, or failing that the current."""
-    outcome, weight, p = later["outcome"].to_numpy(), later["weight"].to_numpy(), np.stack([*scores.values()])
-    brier, placed = (p - outcome) ** 2 @ weight, p.copy()
-    # A cell's raw scores are spread about their mean, and only its `bin` says which side of an edge they are on.
-    brier[0] += later["weighted_p2"].to_numpy().sum() - p[0] ** 2 @ weight
-    placed[0] = later["bin"].to_numpy()
-    bands = np.searchsorted(TENTHS if model.bands is None else model.bands, placed, side="right")
-    gaps = [np.bincount(band, weight * error) for band, error in zip(bands, p - outcome, strict=True)]
-    prices, cost = prices_of(model.costs), np.full(len(scores), np.nan)
-    if prices and (cutoff := prices.formula or model.costs.current_cutoff) is not None:
-        price = np.where(placed >= cutoff, (1 - outcome) * prices.alarm, outcome * prices.miss)
-        cost = price @ later[prices.columns[0]].to_numpy()
-    figures = {
-        "method": list(scores),
-        "n": [later["n"].sum()] * len(scores),
-        "brier": brier / weight.sum(),
-        "ece": [np.abs(gap).sum() / weight.sum() for gap in gaps],
-        "cost": cost,
-    }
-    return pl.DataFrame(figures, nan_to_null=True)
+    weight, score = pl.col("weight"), pl.col("bin")
+    corrected = (
+        later.with_columns(method=pl.lit(method), bin=values).with_columns(
+            weighted_p=weight * score, weighted_p2=weight * score**2
+        )
+        for method, values in scores.items()
+        if method != "none"
+    )
+    cells = pl.concat([later.with_columns(method=pl.lit("none")), *corrected])
+    summary, settings = Summary("probability", cells.lazy(), pl.LazyFrame()), MetricSettings.of(model)
+    figures = metrics(summary, only=["brier", "ece"], settings=settings, keys=("period", "method"))
+    costs = cells.group_by("method", maintain_order=True).agg(cost=_cost(model))
+    return costs.join(figures, on="method", maintain_order="left").select(
+        "method", "n", "brier", "ece", "cost"
+    )
+
+
+def _cost(model: Model) -> pl.Expr:
+    """At the formula's cutoff, which true probabilities call for, or failing that the current one."""
+    prices = prices_of(model.costs)
+    if not prices or (cutoff := prices.formula or model.costs.current_cutoff) is None:
+        return pl.lit(None, pl.Float64)
+    outcome = pl.col("outcome")
+    price = (
+        pl.when(pl.col("bin") >= cutoff).then((1 - outcome) * prices.alarm).otherwise(outcome * prices.miss)
+    )
+    return (price * pl.col(prices.columns[0])).sum()
 
 
 def _advice(checks: pl.DataFrame, recommended: Correction | None, window: Window) -> str:

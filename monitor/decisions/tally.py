@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, running, sum_by
 from calibrant.monitor.cells import Cells, batches, numbers_of, roll_up
@@ -201,7 +202,6 @@ def _common_shock(daily: Cells) -> Floats:
     noise = total * (1 - share(total, n.sum(axis=0)))
     residual = events - expected * share(total, expected.sum(axis=0))
     excess = (residual**2).sum(axis=0) * share(blocks, blocks - 1) - noise
-    # A variance from a few blocks is itself uncertain. Widen it by (t ÷ z)² at 99.5%, where z is 2.576.
-    freedom = (blocks - 1).clip(4)
-    t_squared = freedom * np.expm1(2.576**2 * (freedom - 1.5) / (freedom - 1) ** 2)
-    return np.asarray(np.fmax(share(excess, noise**2), 0) * t_squared / 2.576**2)
+    # A variance from a few blocks is itself uncertain: widen it as Student's t would.
+    widening = (stdtrit((blocks - 1).clip(4), 0.995) / stdtrit(np.inf, 0.995)) ** 2
+    return np.asarray(np.fmax(share(excess, noise**2), 0) * widening)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
-from calibrant.monitor.arrays import Flags, Floats, Ints, normal_limit, ratio
+from calibrant.monitor.arrays import Flags, Floats, Ints, ratio
 from calibrant.monitor.config import Drift
 from calibrant.monitor.drift.episodes import QUIET_DAYS, Episode
 from calibrant.monitor.drift.tally import log_odds, material, nearer_zero, normal_score, signed_root
@@ -90,7 +91,7 @@ def replay(arrivals: Arrivals, eventual: Floats, settings: Drift) -> Nights:
     change, root = log_odds(excess, rare), signed_root(excess, rare)
     z = normal_score((root + share * (change - root)) / np.sqrt(variance), freedom)
     shares = np.where(is_slice, SHARES[1] / max((known[1:] > 0).sum(), 1), SHARES[0])
-    limit = normal_limit(settings.false_alarms_per_year / 365 * shares / LOOKS)
+    limit = -ndtri(settings.false_alarms_per_year / 365 * shares / LOOKS)
     strength = material(z, change, np.log(settings.tolerance)) * (z > 0) / limit
     return Nights(due, expected, shock, z, strength)
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from calibrant.monitor.arrays import CLIP, Flags, Floats, Ints, expit, logit, ratio, sum_by
+from calibrant.monitor.arrays import CLIP, Flags, Floats, Ints, logit, ratio, sum_by
 from calibrant.monitor.drift.counts import Counts
 from calibrant.monitor.drift.tally import Tally, at_odds, contrast, odds_of
 from calibrant.monitor.history import REFERENCE_DATA_DAYS

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, normal_limit, ratio, running
+from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, ratio, running
 from calibrant.monitor.config import Drift
 from calibrant.monitor.drift.baseline import (
     RIDGE,
@@ -143,9 +144,7 @@ def _limits(days: Ints, ready: Ints, false_alarms: float) -> Floats:
     wait = np.sort(waits)[:, :-1].mean(axis=1).clip(1, LONGEST_WAIT)
     chance = (false_alarms * wait / 365 / LOOKS)[:, None]
     watched = np.maximum(np.searchsorted(np.sort(ready[1:]), steps, side="right"), 1)[:, None]
-    overall, each = (
-        normal_limit(p.clip(max=0.05)) for p in (chance * SHARES[0], chance * SHARES[1] / watched)
-    )
+    overall, each = (-ndtri(p.clip(max=0.05)) for p in (chance * SHARES[0], chance * SHARES[1] / watched))
     limits = np.repeat(each, len(ready), axis=1)
     limits[:, :: len(ready)] = overall
     return np.asarray(limits)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
-from calibrant.monitor.arrays import CLIP, TINY, Flags, Floats, Ints, normal_limit, ratio, running, sum_by
+from calibrant.monitor.arrays import CLIP, TINY, Flags, Floats, Ints, ratio, running, sum_by
 from calibrant.monitor.config import Drift
 from calibrant.monitor.drift import tally
 from calibrant.monitor.drift.baseline import event_tally, upper_band
@@ -50,7 +51,7 @@ def find_standing(
     # A third of the share each for the level of all rows, their slope, and the slices seen so far.
     sharing = (np.cumsum(series[1, :, 1:slices], axis=0) > 0).sum(axis=1).clip(1)[looks.step]
     sharing[:, [0, slices]] = 1
-    limit = normal_limit(min(settings.false_alarms_per_year * SHARE / 3 / LOOKS, 0.05) / sharing)
+    limit = -ndtri(min(settings.false_alarms_per_year * SHARE / 3 / LOOKS, 0.05) / sharing)
     is_off = tally.material(looks.z, looks.change, tolerance) > limit
     is_off[:, slices] &= looks.step[:, slices] >= reference - 1
     for drift in drifts:

@@ -46,9 +46,7 @@ class Batch:
         first, shards = self._chunks
         chunks: NDArray[np.uint16] = first.take(offsets)
         if shards.max() > 1:
-            spread = (
-                hash_of(rows.select(IDS)).to_numpy() if self.model.predictions.id else np.arange(rows.height)
-            )
+            spread = hash_of(rows.select(IDS)) if self.model.predictions.id else np.arange(rows.height)
             chunks += (spread % shards[offsets]).astype(np.uint16)
         return chunks
 
@@ -102,6 +100,7 @@ def _rows_query(batch: Batch, sides: Sides, vocabularies: list[Vocabulary], narr
     return sides.query(
         "rows",
         {vocabulary.column: vocabulary.encoded for vocabulary in vocabularies},
+        ids_like_keys=sides.ids_like_keys,
         days=batch.days,
         has_gaps=batch.has_gaps,
         as_of=batch.as_of,

@@ -5,6 +5,7 @@ from operator import xor
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from calibrant.monitor.errors import DataError
 
@@ -20,11 +21,11 @@ def drop_repeats(rows: pl.DataFrame, events_only: bool) -> pl.DataFrame:
         return rows
     # Repeats are rare, and sorting hashes finds the suspects far faster than grouping every row.
     hashes = hash_of(rows.select(key))
-    ordered = np.sort(hashes.to_numpy())
+    ordered = np.sort(hashes)
     repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
     if repeated.is_empty():
         return rows
-    suspect = pl.lit(hashes).is_in(repeated.implode()) & pl.all_horizontal(IDS.is_not_null())
+    suspect = pl.lit(pl.Series(hashes)).is_in(repeated.implode()) & pl.all_horizontal(IDS.is_not_null())
     repeats = rows.filter(suspect)
     if "time" in rows:
         repeats = repeats.filter(pl.col("time") == pl.max("time").over(key))
@@ -35,9 +36,9 @@ def drop_repeats(rows: pl.DataFrame, events_only: bool) -> pl.DataFrame:
     return pl.concat([rows.filter(~suspect), standing.unique(key, keep="first")])
 
 
-def hash_of(columns: pl.DataFrame) -> pl.Series:
+def hash_of(columns: pl.DataFrame) -> NDArray[np.uint64]:
     """Twice as fast as `hash_rows`, which first lays each row out as bytes."""
-    return reduce(xor, (column.hash(seed) for seed, column in enumerate(columns)))
+    return reduce(xor, (column.hash(seed).to_numpy() for seed, column in enumerate(columns)))
 
 
 def _first_event(repeats: pl.DataFrame) -> pl.DataFrame:

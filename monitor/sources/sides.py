@@ -63,6 +63,14 @@ class Sides:
             return table.select(columns | self._outcome_columns(table))
         return table.select(columns | self._join_keys(table, self.outcomes))
 
+    @property
+    def ids_like_keys(self) -> dict[str, str]:
+        """The ids that are their own join keys, and so need not go through a large join twice."""
+        table = self.predictions
+        keys = self._join_keys(table, self.outcomes) if self.outcomes else {}
+        pairs = enumerate(zip(table.source.id, keys, strict=False))
+        return {f"id_{i}": key for i, (name, key) in pairs if table.identity(name) == keys[key]}
+
     def outcomes_query(self) -> str | None:
         if self.outcomes is None:
             return None

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from calibrant.monitor.errors import SourceBusyError
 from calibrant.monitor.sources.connection import Connection
@@ -26,15 +28,19 @@ class Vocabulary:
     column: str
     encoded: str
     """The SQL for a row's code."""
-    places: np.ndarray
-    """By code: one more than its place in `values`, or 0 for a code that no row had."""
-    values: pl.Series
+    values: pl.Enum
+    places: NDArray[np.unsignedinteger[Any]]
+    """By code: its place in `values`. One past them stands for no value, and two for a code that no row had."""
 
     def decode(self, rows: pl.DataFrame) -> pl.Series:
-        places = self.places.take(rows[self.column].to_numpy())
-        if not places.all():
+        places, missing = (
+            pl.Series(self.column, self.places.take(rows[self.column].to_numpy())),
+            len(self.values.categories),
+        )
+        if (places > missing).any():
             raise SourceBusyError("The predictions changed while they were being read. Run again.")
-        return self.values.gather(places - 1).alias(self.column)
+        physical = pl.Series(dtype=self.values).to_physical().dtype
+        return places.set(places == missing, None).cast(physical).cat.to(self.values)
 
 
 def read_vocabularies(connection: Connection, sides: Sides, days: Sequence[date]) -> list[Vocabulary]:
@@ -58,7 +64,7 @@ def _coded(column: str, name: str, raw: str, found: pl.DataFrame) -> Vocabulary:
     refuse_if_too_fine(name, len(values))
     moduli = chain(range(2**16 - 20, 2**16), range(len(hashes) ** 2, 2**32))
     modulus = next(modulus for modulus in moduli if pl.Series(hashes % modulus).is_unique().all())
-    places = np.zeros(modulus, np.uint32)
-    places[hashes % modulus] = np.arange(len(hashes)) + 1
+    places = np.full(modulus, len(values) + 1, np.min_scalar_type(len(values) + 1))
+    places[hashes % modulus] = (found["value"].rank("dense") - 1).fill_null(len(values))
     encoded = f"(hash({raw}) % {modulus})::{'USMALLINT' if modulus < 2**16 else 'UINTEGER'}"
-    return Vocabulary(column, encoded, places, found["value"].cast(pl.Enum(values)))
+    return Vocabulary(column, encoded, pl.Enum(values), places)

@@ -16,7 +16,6 @@ from calibrant.monitor.summary.edges import (
 )
 from calibrant.monitor.summary.groups import Groups, Key, arrays, pooled
 from calibrant.monitor.summary.tables import SLICE, Summary
-from calibrant.monitor.summary.terms import LOG_LOSS_CLIP as LOG_LOSS_CLIP
 from calibrant.monitor.summary.terms import error_terms, numeric_terms, probability_terms, with_weights
 
 By = Mapping[str, pl.Series | None]
