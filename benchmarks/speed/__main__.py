@@ -8,12 +8,14 @@ import subprocess
 import sys
 import tempfile
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from shapes import SHAPES
 from timing import CALIBRANT, Timing, prefect_server, show, timed
-from workload import FIRST_DAY, write_files, write_nights, write_other_layouts
+from workload import FIRST_DAY, draw, write_files, write_nights, write_other_layouts
 
 BASELINES = [sys.executable, Path(__file__).with_name("baselines.py")]
 SKETCHES = ("sketch_polars", "sketch_duckdb")
@@ -112,32 +114,36 @@ def night(folder: Path) -> None:
         show(f"a night with {days} days in the store", nights[days], nights[182])
         if days == 365:
             show("  the same night again", timed(night_command(config, days)), nights[days])
-            for command in ("metrics", "incidents", "cutoff"):
-                show(
-                    f"  calibrant {command}",
-                    timed([*CALIBRANT, command, "--config", config], 3),
-                    nights[days],
-                )
+            for command in (
+                "metrics",
+                "metrics --by day --format json",
+                "incidents",
+                "cutoff",
+                "recalibrate",
+            ):
+                timing = timed([*CALIBRANT, *command.split(), "--config", config], 2)
+                show(f"  calibrant {command}", timing, nights[days])
 
 
 def commands(folder: Path) -> None:
-    write_files(folder, 30, 100_000)
-    sides = (pl.read_parquet(folder / f"{side}.parquet") for side in ("predictions", "outcomes"))
-    next(sides).join(next(sides), on="id").write_parquet(folder / "joined.parquet")
+    folder.mkdir()
     imports = timed([sys.executable, "-c", "import polars"], 5)
     show("importing polars", imports)
     show("  calibrant --help", timed([*CALIBRANT, "--help"], 5), imports)
-    evaluate = [
-        "evaluate",
-        folder / "joined.parquet",
-        "--prediction",
-        "p",
-        "--outcome",
-        "y",
-        "--segment",
-        "region",
-    ]
-    show("  calibrant evaluate, 3M rows, one segment", timed([*CALIBRANT, *evaluate]), imports)
+    for rows, kind in product((1_000, 3_000_000), ("probability", "numeric")):
+        table, file = draw(np.arange(rows), rows, 0), folder / "scored.parquet"
+        noise = np.random.default_rng(1).lognormal(0, 0.3, rows)
+        (table.with_columns(y=table["p"] * noise) if kind == "numeric" else table).write_parquet(file)
+        scoring = [sys.executable, Path(__file__).with_name("scoring.py")]
+        theirs, ours = (
+            Timing(float(subprocess.check_output([*scoring, name, file, kind], stderr=subprocess.DEVNULL)), 0)
+            for name in ("sklearn", "calibrant")
+        )
+        show(f"{rows:,} rows, {kind}: pandas and scikit-learn", theirs)
+        show("  evaluate() on a frame", ours, theirs)
+        options = f"--prediction p --outcome y --segment region --kind {kind}".split()
+        whole = timed([*CALIBRANT, "evaluate", file, *options], 2)
+        show("  calibrant evaluate; ratio to importing polars", whole, imports)
 
 
 def shapes(folder: Path) -> None:

@@ -38,7 +38,8 @@ def timed(command: list, repeats: int = 1, prepare: Callable[[], object] = lambd
 
 def show(words: str, timing: Timing, baseline: Timing | None = None) -> None:
     ratio = f"{timing.seconds / baseline.seconds:6.2f} x" if baseline else ""
-    print(f"{words:<58}{timing.seconds:7.2f} s{timing.gibibytes:6.2f} GiB{ratio}", flush=True)
+    memory = f"{timing.gibibytes:6.2f} GiB" if timing.gibibytes else ""
+    print(f"{words:<58}{timing.seconds:7.2f} s{memory:10}{ratio}", flush=True)
 
 
 @contextmanager
