@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.arrays import Flags
-from calibrant.monitor.decisions.tally import Book, flagged, share
+from calibrant.monitor.arrays import Flags, share
+from calibrant.monitor.decisions.tally import Book, flagged
 
 BANDS = 5
 # A cutoff whose flags are this near the capacity fills it. The second figure lets advice already given stand.

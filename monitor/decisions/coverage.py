@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtr
 
-from calibrant.monitor.arrays import Flags, Ints
-from calibrant.monitor.decisions.tally import Book, below, flagged, pick, share
+from calibrant.monitor.arrays import Flags, Ints, share
+from calibrant.monitor.decisions.tally import Book, below, flagged, pick
 
 BANDS = (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # A band is unobserved when it has under half the usual share of outcomes, and that is not down to chance.

@@ -7,8 +7,8 @@ non-events would cost. It crosses zero at the best cutoff.
 import numpy as np
 from scipy.special import expit
 
-from calibrant.monitor.arrays import Flags, Floats, Ints, logit
-from calibrant.monitor.decisions.tally import Book, Tally, deviance, share
+from calibrant.monitor.arrays import Flags, Floats, Ints, logit, share
+from calibrant.monitor.decisions.tally import Book, Tally, deviance
 from calibrant.monitor.metrics.fits import fit_logistic
 
 # Half the width, in log-odds, of the scores a local fit uses. Wider is steadier, but assumes more.

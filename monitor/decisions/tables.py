@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.arrays import Flags, Floats, Ints
+from calibrant.monitor.arrays import Flags, Floats, Ints, share
 from calibrant.monitor.decisions.cutoff import MATERIAL, Choice
 from calibrant.monitor.decisions.optimum import best_cutoff, corrected_cutoff, saving_error
-from calibrant.monitor.decisions.tally import Book, Tally, below, ends, flagged, pick, share
+from calibrant.monitor.decisions.tally import Book, Tally, below, ends, flagged, pick
 from calibrant.monitor.metrics.metric import Z
 
 SENSITIVITY = np.array([1 / 2, 2 / 3, 1, 3 / 2, 2])

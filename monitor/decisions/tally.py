@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, running, sum_by
+from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, running, share, sum_by
 from calibrant.monitor.cells import Cells, batches, numbers_of, roll_up
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions.window import Window
@@ -44,11 +44,6 @@ def deviance(counts: Floats, expected: Floats) -> Floats:
     """Twice the log likelihood ratio of counts, stacked by outcome, against those expected: a chi-square."""
     surprise = np.log(np.maximum(counts, TINY) / np.maximum(expected, TINY))
     return np.asarray(2 * (counts * surprise).sum(axis=0).clip(0))
-
-
-def share(part: Floats | float, whole: Floats | float) -> Floats:
-    """NaN where there is no whole."""
-    return part / np.where(np.greater(whole, 0), whole, np.nan)
 
 
 @dataclass(frozen=True)

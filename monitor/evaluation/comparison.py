@@ -10,10 +10,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.arrays import Floats
+from calibrant.monitor.arrays import Floats, exact_ratio
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import METRICS
-from calibrant.monitor.metrics.groups import ratio
 from calibrant.monitor.metrics.metric import margin, symmetric
 from calibrant.monitor.metrics.numeric import pinball
 from calibrant.monitor.metrics.pool import Cells, Columns, Pool
@@ -80,7 +79,7 @@ def _influence(name: str, cells: Cells, p: Floats, quantile: float | None) -> Fl
         case "brier":
             terms = error**2
         case "rmse":
-            terms = ratio(error**2, 2 * cells.each(np.sqrt(cells.mean(error**2, weight))))
+            terms = exact_ratio(error**2, 2 * cells.each(np.sqrt(cells.mean(error**2, weight))))
         case "mae":
             terms = np.abs(error)
         case _:

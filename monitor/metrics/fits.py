@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.monitor.arrays import Floats, Ints
+from calibrant.monitor.arrays import Flags, Floats, Ints, logit
 from calibrant.monitor.metrics.groups import Groups
 from calibrant.monitor.summary.terms import LOG_LOSS_CLIP
 
@@ -17,17 +17,13 @@ CONVERGED = 1e-6  # the error after a step is about the square of the step
 
 @dataclass(frozen=True)
 class LogisticFit:
-    """One entry for each group: NaN where no finite fit exists."""
+    """One entry for each group: NaN where no finite fit `exists`, or none was found."""
 
     intercept: Floats
     slope: Floats
     covariance: Floats
     """Of (intercept, slope), by the sandwich formula, which holds under any weights."""
-
-
-def logit(p: Floats) -> Floats:
-    """Finite at 0 and 1, which are clipped as log loss clips them."""
-    return np.log(np.maximum(p, LOG_LOSS_CLIP) / np.maximum(1 - p, LOG_LOSS_CLIP))
+    exists: Flags
 
 
 @np.errstate(all="ignore")
@@ -63,7 +59,7 @@ def fit_logistic(
     x = x - each(centre)
     # Most fits end near a slope of 1, but from there a few extreme scores could lead Newton astray.
     slope = 1.0 * (fixed_slope | (groups.largest(np.abs(x)) < 10))
-    best = np.stack([logit(total(weight * y) / total(weight)), slope], -1)
+    best = np.stack([logit(total(weight * y) / total(weight), LOG_LOSS_CLIP), slope], -1)
     best[~exists] = np.nan
     step, least_loss = np.zeros_like(best), np.full(len(centre), np.inf)
     for _ in range(NEWTON_STEPS):
@@ -87,7 +83,7 @@ def fit_logistic(
     best = np.where(moving[:, None], np.nan, best + step)
     bread = (np.eye(2) - centre[:, None, None] * np.eye(2, k=1)) @ inverse
     covariance = bread @ outer((weight if weight_sq is None else weight_sq) * wrong**2) @ bread.mT
-    return LogisticFit(best[:, 0] - best[:, 1] * centre, best[:, 1], covariance)
+    return LogisticFit(best[:, 0] - best[:, 1] * centre, best[:, 1], covariance, exists)
 
 
 def _invert(curvature: Floats, fixed_slope: bool) -> Floats:

@@ -71,8 +71,3 @@ class Groups:
         """For each weight, the share of it that lies below each cell's value, with ties counted as half."""
         tie, steps = self.ties(values)
         return [steps.shares(sum_by(tie, weight, steps.length))[1][tie] for weight in weights]
-
-
-def ratio(top: Floats, bottom: Floats) -> Floats:
-    """Zero only where there is no weight at all, since weights may be on any scale."""
-    return np.divide(top, bottom, out=np.zeros(np.shape(bottom)), where=bottom != 0)

@@ -8,8 +8,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.arrays import Flags, Floats
-from calibrant.monitor.metrics.groups import ratio
+from calibrant.monitor.arrays import Flags, Floats, exact_ratio
 from calibrant.monitor.metrics.pool import Columns, MetricSettings, Pool, added
 from calibrant.monitor.summary import Summary
 from calibrant.monitor.summary.tables import MEANS
@@ -90,7 +89,7 @@ def symmetric(value: Floats, half: Floats) -> Floats:
 
 def positive(value: Floats, half: Floats) -> Floats:
     """Symmetric in the logarithm, as suits a mean of skewed losses."""
-    factor = np.exp(ratio(half, value))
+    factor = np.exp(exact_ratio(half, value))
     return np.array([value / factor, value, value * factor])
 
 

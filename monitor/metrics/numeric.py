@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.arrays import Floats, sum_by
+from calibrant.monitor.arrays import Floats, exact_ratio, sum_by
 from calibrant.monitor.metrics import common
 from calibrant.monitor.metrics.common import (
     CENTRED,
@@ -15,7 +15,6 @@ from calibrant.monitor.metrics.common import (
     correlation,
     effective_rows,
 )
-from calibrant.monitor.metrics.groups import ratio
 from calibrant.monitor.metrics.metric import AMOUNT_SUMS, Gap, Metric, Totals, Views
 from calibrant.monitor.metrics.pool import Cells, Columns, Pool
 from calibrant.monitor.summary.tables import MEANS
@@ -78,7 +77,7 @@ def _of_clusters(cells: Cells) -> Columns:
     (p_rank,), (y_rank,) = cells.ranks(p, weight), cells.ranks(level, weight)
     # The more rows a cluster has, the nearer their mean rank lies to that of its whole bin.
     tie, bins = cells.ties(cells["bin"])
-    middle = ratio(sum_by(tie, weight * p_rank, bins.length), sum_by(tie, weight, bins.length))[tie]
+    middle = exact_ratio(sum_by(tie, weight * p_rank, bins.length), sum_by(tie, weight, bins.length))[tie]
     p_rank = middle + (p_rank - middle) / np.sqrt(n)
 
     def median(step: Floats) -> Floats:

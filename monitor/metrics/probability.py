@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrant.monitor.arrays import Floats, sum_by
+from calibrant.monitor.arrays import Floats, exact_ratio, logit, sum_by
 from calibrant.monitor.metrics import common
 from calibrant.monitor.metrics.common import CENTRED, NO_SPREAD, SAME_OUTCOMES, effective_rows
-from calibrant.monitor.metrics.fits import fit_logistic, logit
-from calibrant.monitor.metrics.groups import ratio
+from calibrant.monitor.metrics.fits import fit_logistic
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, Views, Z, margin, symmetric, wilson
 from calibrant.monitor.metrics.pool import Cells, Columns
 from calibrant.monitor.metrics.ranking import ranking, rounding, scores
+from calibrant.monitor.summary.terms import LOG_LOSS_CLIP
 
 TENTHS = tuple(tenth / 10 for tenth in range(1, 10))
 
@@ -28,7 +28,7 @@ def _by_outcome(cells: Cells, w: Floats, p: Floats, total: Callable[[Floats], Fl
 def _chance_variance(s: Columns) -> Floats:
     """Of the weighted count of events, were the predictions right."""
     # Each outcome has its own usual weight, since sampling often weights the two differently.
-    either = ratio(s["q0"] + s["q1"], s["w0"] + s["w1"])
+    either = exact_ratio(s["q0"] + s["q1"], s["w0"] + s["w1"])
     others, events = (np.where(s[f"w{y}"] > 0, s[f"q{y}"] / s[f"w{y}"], either) for y in (0, 1))
     return others * s["doubt0"] + events * s["doubt1"]
 
@@ -36,7 +36,7 @@ def _chance_variance(s: Columns) -> Floats:
 def _cell_sums(cells: Cells) -> Columns:
     (w, p, variance), total = scores(cells), cells.total
     n, q, y = cells["n"], cells["weight_sq"], cells["outcome"]
-    error, loss = p - y, ratio(cells["weighted_log_loss"], w)
+    error, loss = p - y, exact_ratio(cells["weighted_log_loss"], w)
     losses = {"abs_error": np.abs(error), "sq_error": error**2 + variance, "loss": loss}
     squared = {**losses, "error": error, "quartic_error": (error**2) ** 2, "sq_loss": loss**2}
     sums = _by_outcome(cells, w, p, total) | {"n": total(n), "events": total(n * y), "expected": total(w * p)}
@@ -80,21 +80,26 @@ def _fits(cells: Cells) -> Columns:
     (w, p, variance), y, q = scores(cells), cells["outcome"], cells["weight_sq"]
     if cells.exact:
         # Rows within 0.001 of log odds and 1/8,000 of the scores enter at their mean, which moves a fit by 1e-7.
-        x, (tie, distinct) = logit(p), cells.ties(cells["bin"])
+        x, (tie, distinct) = logit(p, LOG_LOSS_CLIP), cells.ties(cells["bin"])
         run, runs = cells.ties(np.floor(1000 * x) + tie // cells.each(distinct.sizes // 8000 + 1))
         place = 2 * run + (y == 1)
         held = np.flatnonzero(np.bincount(place))
         x, w, q = (sum_by(place, terms, 2 * runs.length)[held] for terms in (w * x, w, q))
-        x, y, group = ratio(x, w), (held % 2).astype(float), runs.numbers()[held // 2]
+        x, y, group = exact_ratio(x, w), (held % 2).astype(float), runs.numbers()[held // 2]
     else:  # a bin enters as two points, with its mean and variance
         count, sd = 1 + (variance > 0), np.sqrt(variance)
         points = (p + sd).repeat(count)
         points[count.cumsum() - 1] = p - sd
         y, w, q = (terms.repeat(count) for terms in (y, w / count, q / count))
-        x, group = logit(points), cells.numbers().repeat(count)
+        x, group = logit(points, LOG_LOSS_CLIP), cells.numbers().repeat(count)
     level, line = (fit_logistic(x, y, w, q, group, fixed_slope=fixed) for fixed in (True, False))
     variances = {"intercept_variance": level.covariance[:, 0, 0], "slope_variance": line.covariance[:, 1, 1]}
-    return {"intercept": level.intercept, "slope": line.slope, **variances}
+    return {
+        "intercept": level.intercept,
+        "slope": line.slope,
+        "overlap": line.exists.astype(float),
+        **variances,
+    }
 
 
 VIEWS: Views = {
@@ -102,7 +107,7 @@ VIEWS: Views = {
     "": _sums,
     CENTRED: lambda t: t.bins.totals(_centred),
     "band_gaps band_noise": _bands,
-    "intercept slope intercept_variance slope_variance": lambda t: t.bins.totals(_fits),
+    "intercept slope overlap intercept_variance slope_variance": lambda t: t.bins.totals(_fits),
     "auc auc_variance ks rank_variance untied_share isotonic_brier": lambda t: t.bins.totals(ranking),
 }
 
@@ -112,7 +117,8 @@ def _fitted(name: str, *gaps: Gap) -> Metric:
         rows = t["effective_rarer"] if name == "slope" else effective_rows(t)
         return symmetric(t[name], margin(t[f"{name}_variance"], rows))
 
-    return Metric(f"Calibration {name}", value, None, gaps, interval=True, estimate=True)
+    unsettled: Gap = ("the fit did not converge", lambda t: np.isnan(t[name]))
+    return Metric(f"Calibration {name}", value, None, (*gaps, unsettled), interval=True, estimate=True)
 
 
 def _rate(t: Totals) -> Floats:
@@ -137,7 +143,7 @@ def _recalibration_gain(terms: str) -> Callable[[Totals], Floats]:
 TOO_FEW: Gap = ("an interval needs 5 events and 5 non-events", lambda t: t["rarer_rows"] < 5)
 _SEPARATED: Gap = (
     "the predictions part the outcomes perfectly, so the slope is infinite",
-    lambda t: np.isnan(t["slope"]),
+    lambda t: t["overlap"] == 0,
 )
 _BLURRED: Gap = (
     "the predictions lie too close together for the store's bins; `calibrant evaluate` gives it",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from calibrant.monitor.arrays import Floats, sum_by
+from calibrant.monitor.arrays import Floats, exact_ratio, sum_by
 from calibrant.monitor.metrics.fits import fit_isotonic
-from calibrant.monitor.metrics.groups import Groups, ratio
+from calibrant.monitor.metrics.groups import Groups
 from calibrant.monitor.metrics.pool import Cells, Columns
 
 
@@ -16,10 +16,10 @@ def rounding(rows: Floats) -> Floats:
 def scores(cells: Cells) -> tuple[Floats, Floats, Floats]:
     """Each cell's weight, and the mean and variance of its scores."""
     weight = cells["weight"]
-    p = ratio(cells["weighted_p"], weight).clip(0, 1)
+    p = exact_ratio(cells["weighted_p"], weight).clip(0, 1)
     if cells.exact:
         return weight, p, np.zeros(1)
-    square = ratio(cells["weighted_p2"], weight)
+    square = exact_ratio(cells["weighted_p2"], weight)
     # Equal scores leave only rounding noise, which must not read as a spread.
     return weight, p, (square - p**2) * (square - p**2 > rounding(cells["n"]) * square)
 

@@ -179,3 +179,10 @@ def test_a_slice_of_many_batches_agrees_with_the_references(sort):
 def test_many_rows_parted_by_a_threshold_have_no_slope():
     p = np.random.default_rng(9).random(100_000)
     assert "perfectly" in score(rows_of(p, p > 0.4321))["calibration_slope_reason"]
+
+
+def test_a_fit_that_does_not_converge_is_not_called_a_perfect_parting(monkeypatch):
+    monkeypatch.setattr("calibrant.monitor.metrics.fits.NEWTON_STEPS", 1)
+    found = score(probability_rows("plain", 0))
+    assert (found["calibration_slope"], found["calibration_intercept"]) == (None, None)
+    assert found["calibration_slope_reason"] == "the fit did not converge"
