@@ -10,9 +10,10 @@ from cyclopts import Parameter
 
 from calibrant.cli.figures import print_grid, print_heading
 from calibrant.monitor.alerts.ledger import read_ledger
+from calibrant.monitor.assessment import advise
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.data_checks import check_data
-from calibrant.monitor.decisions import Decision, Question, decide
+from calibrant.monitor.decisions import Decision, Question
 from calibrant.monitor.decisions.advice import cutoff_text, percent
 from calibrant.monitor.drift import DriftCheck, check_drift
 from calibrant.monitor.history import History
@@ -57,8 +58,7 @@ def decisions(config: Path, model: str | None, question: Question) -> Iterator[t
         standing = [entry.incident for entry in ledger or ()]
         drift = DriftCheck(tuple(entry.incident for entry in ledger or () if not entry.lapsed))
         drift = check_drift(history, data.incomplete_days) if ledger is None else drift
-        skip = data.incomplete_days | drift.passed_days
-        yield history, decide(history, drift.began, data.blocks_advice, standing, question, skip)
+        yield history, advise(history, data, drift, standing, question)
 
 
 def print_title(history: History, decision: Decision) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from calibrant.monitor.data_checks import DataCheck, check_data
-from calibrant.monitor.decisions import Decision, decide
+from calibrant.monitor.decisions import TONIGHT, Decision, Question, decide
 from calibrant.monitor.drift import DriftCheck, check_drift
 from calibrant.monitor.history import History
 from calibrant.monitor.incident import GRAVEST_FIRST, Incident
@@ -52,8 +52,19 @@ def assess(history: History, standing: Sequence[Incident] = ()) -> Assessment:
     """`standing` is the ledger as the last run left it."""
     data = check_data(history)
     drift = check_drift(history, data.incomplete_days)
-    skip = data.incomplete_days | drift.passed_days
-    decision = decide(history, drift.began, data.blocks_advice, standing, skip=skip)
+    decision = advise(history, data, drift, standing)
     return Assessment(
         history, data, drift, decision, (*data.incidents, *drift.incidents, *decision.incidents)
     )
+
+
+def advise(
+    history: History,
+    data: DataCheck,
+    drift: DriftCheck,
+    standing: Sequence[Incident],
+    question: Question = TONIGHT,
+) -> Decision:
+    """The decision, on the days that the checks leave for it."""
+    skip = data.incomplete_days | drift.passed_days
+    return decide(history, drift.began, data.blocks_advice, standing, question, skip)

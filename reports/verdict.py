@@ -84,16 +84,16 @@ def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
     findings = [incident.message for incident in assessment.open_incidents if incident.kind != "cutoff"]
     if (untold := len(findings) - MOST_TOLD) > 0:
         findings[MOST_TOLD:] = [f"See Incidents, below, for {untold:,} more."]
-    decision = assessment.decision
-    sentences = re.split(r"(?<=\.) (?=[A-Z])", f"{decision.advice} {decision.capacity_advice or ''}".strip())
+    decision, cost = assessment.decision, assessment.decision.cost_of_keeping
+    text = f"{decision.advice} {decision.capacity_advice or ''}".replace(cost or "", "").strip()
+    sentences = re.split(r"(?<=\.) +(?=[A-Z])", text)
     # Those that name a `setting` are for whoever keeps the config, and are found further down.
     advice = [sentence for sentence in sentences if decision.window and not SETTING.search(sentence)]
-    costs = [sentence for sentence in advice if "costs about" in sentence]
-    actions = [*(sentence for sentence in advice if sentence not in costs), *_chores(assessment)]
+    actions = [*advice, *_chores(assessment)]
     found = {
         "Can it be trusted?": [" ".join(_trust(assessment))],
         "What was found": findings,
-        "What it costs": costs,
+        "What it costs": [cost] if cost else [],
         "What to do": [" ".join(actions) or "Nothing for now."],
         "How current is this?": [" ".join(_recency(assessment))],
     }
@@ -148,6 +148,8 @@ def _recency(assessment: Assessment) -> Iterator[str]:
         yield "No day has usable outcomes, so there are no figures."
     if assessment.drift.early and len(assessment.drift.young):
         yield assessment.drift.early
+    elif len(history.mature_days) and "young" in history.days["status"]:
+        yield "Later ones have not been judged: a drift among them would not show yet."
 
 
 def figures(review: Review) -> Markup:

@@ -52,8 +52,8 @@ def _carried_over(subject: str, known: list[Entry], found: list[Incident], as_of
             opened = new.opened if _is_recomputed(new) else min(old.incident.opened, new.opened)
             yield Entry(replace(new, id=old.incident.id, opened=opened), told=old.told)
     for old in olds.values():
-        lapsed = replace(old.incident, closed=max(as_of, old.incident.opened))
-        yield old if old.incident.closed else Entry(lapsed, True, old.told)
+        closed = old.incident.closed or max(as_of, old.incident.opened)
+        yield Entry(replace(old.incident, closed=closed), True, old.told)
     # Ids count occurrences and hold no date, so a run from scratch agrees even after the dates have moved.
     for count, new in enumerate(news.values(), len(known) + 1):
         yield Entry(replace(new, id=f"{new.kind}-{hashlib.sha256(subject.encode()).hexdigest()[:6]}-{count}"))

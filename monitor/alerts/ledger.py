@@ -25,7 +25,7 @@ _ENTRIES = pl.Schema({**INCIDENTS, "lapsed": pl.Boolean(), "told": _TOLD})
 
 @dataclass(frozen=True)
 class Entry:
-    """`lapsed`: closed because it was no longer found.
+    """`lapsed`: the last run no longer found it, which closes it if it was open.
 
     `told` has the channels that last heard it is open, with the title they heard it under.
     """

@@ -21,7 +21,7 @@ def cutoff_text(cutoff: float | None) -> str:
     if cutoff is None:
         return "–"
     if cutoff > 1:
-        return f"{cutoff:g} (no flags)"
+        return "over 1 (no flags)"
     return f"{cutoff:.3g}" if cutoff < 0.9 else f"{round(cutoff, 11):.11g}"
 
 
@@ -90,20 +90,29 @@ def slice_advice(row: Row, costs: Costs, window: Window) -> str:
     if row["change"]:
         proof = f" {HELD}" if row["reason"] == Reason.HOLDS else ""
         doubt = " The amount is uncertain, but the direction is clear." if row["saving_low"] <= 0 else ""
-        return (
-            f"{'Raise' if row['recommended'] > row['current'] else 'Lower'} the cutoff{where} from {current} "
-            f"to {best}. Keeping the cutoff at {current} costs about "
-            f"{_about(row['saving_per_day'], costs)} a day: "
-            f"{_about(row['saving'], costs)} over {window} (95% interval {_about(row['saving_low'], costs)} to "
-            f"{_about(row['saving_high'], costs)}).{proof}{doubt}"
-        )
+        verb = "Raise" if row["recommended"] > row["current"] else "Lower"
+        price = cost_of_keeping(row, costs, window)
+        return f"{verb} the cutoff{where} from {current} to {best}. {price}{proof}{doubt}"
     if row["reason"] == Reason.NO_COSTS:
         return f"Keep the cutoff at {current}: it is not clearly over capacity."
     if row["reason"] == Reason.IMMATERIAL:
         return f"Keep the cutoff at {current}: moving it shows no material saving over {window}."
     return (
-        f"Keep the cutoff at {current} for now. {candidate} would have saved "
+        f"Keep the cutoff at {current} for now. A cutoff of {candidate} would have saved "
         f"{_about(row['candidate_saving'], costs)} over {window}, but {row['reason']}."
+    )
+
+
+def cost_of_keeping(row: Row, costs: Costs, window: Window) -> str | None:
+    """None unless a move is advised for what it saves."""
+    if not row["change"] or row["reason"] == Reason.OVER_CAPACITY:
+        return None
+    daily, total, low, high = (
+        _about(row[f"saving{part}"], costs) for part in ("_per_day", "", "_low", "_high")
+    )
+    return (
+        f"Keeping the cutoff at {cutoff_text(row['current'])} costs about {daily} a day: "
+        f"{total} over {window} (95% interval {low} to {high})."
     )
 
 

@@ -73,8 +73,10 @@ def _for_probabilities(
     overall = cells.filter(ALL_ROWS).collect()
     book = open_book(history, window, cells, overall)
     coverage, unobserved = coverage_by_score(book)
-    advised = {(past.segment, past.value) for past in earlier if past.closed is None}
-    resting = any(past.closed and history.as_of - past.closed < REST for past in earlier)
+    # Advice that closed tonight was open when the night began, and asking again must give the night's answer.
+    withdrawn = {past: past.closed for past in earlier if past.closed and past.closed < history.as_of}
+    advised = {(past.segment, past.value) for past in earlier if past not in withdrawn}
+    resting = any(history.as_of - closed < REST for closed in withdrawn.values())
     is_standing = np.array([key in advised for key in book.slices.iter_rows()])
 
     choice = choose(book, unobserved, is_standing, resting)
@@ -90,6 +92,7 @@ def _for_probabilities(
     changes.sort(key=lambda row: (row["segment"] is not None, not row["standing"], -(row["saving"] or 0)))
     return Decision(
         advice=text,
+        cost_of_keeping=advice.cost_of_keeping(cutoffs.row(0, named=True), costs, window),
         window=window,
         incidents=tuple(_incident(history, row, text, window) for row in changes[:1]),
         cutoffs=cutoffs,

@@ -29,6 +29,7 @@ class Decision:
     """
 
     advice: str
+    cost_of_keeping: str | None = None  # the sentence of `advice` that prices the current cutoff
     window: Window | None = None
     incidents: tuple[Incident, ...] = ()
     cutoffs: pl.DataFrame | None = None

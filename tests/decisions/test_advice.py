@@ -4,7 +4,7 @@ from histories import history_of
 
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions import decide
-from calibrant.monitor.decisions.advice import cutoff_text, money
+from calibrant.monitor.decisions.advice import cutoff_text, money, range_advice
 
 
 @pytest.mark.parametrize(
@@ -25,3 +25,10 @@ def test_the_advice_gives_the_move_and_its_rounded_price():
     assert advice.startswith(
         "Lower the cutoff from 0.5 to 0.1. Keeping the cutoff at 0.5 costs about $2,960 a day: $11,800 over"
     )
+
+
+def test_flagging_nothing_is_not_written_as_a_score():
+    costs = {"false_positive": 10, "false_negative": 1, "current_cutoff": 0.5}
+    decision = decide(history_of(tiers((0.1, 1, 100), (1.0, 2, 200), days=4), costs=costs))
+    assert decision.advice.startswith("Raise the cutoff from 0.5 to over 1 (no flags).")
+    assert "1.01" not in decision.advice + range_advice(decision.cutoffs, decision.sensitivity)

@@ -188,3 +188,12 @@ def test_wrong_usage_names_the_option(calibrant, arguments):
     finished = calibrant(*arguments)
     assert finished.status == 2
     assert arguments[1] in finished.err
+
+
+def test_a_closed_drift_that_restated_data_no_longer_shows_is_not_left_out(run, calibrant):
+    for shift in (1.5, 0):
+        spell = loans(30_000, 30, lambda x, shift=shift: x + shift, 1)
+        run(pl.concat([loans(100_000, 100), later(spell, 100), later(loans(seed=2), 130)]), LOAN_COSTS)
+    assert [row["kind"] for row in calibrant("incidents", "--format", "json").json] == ["drift"]
+    (record,) = calibrant("cutoff", "--format", "json").json
+    assert (record["first"], record["days"]) == ("2026-03-12", 90)

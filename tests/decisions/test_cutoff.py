@@ -278,3 +278,14 @@ def test_a_block_withholds_all_advice_and_neither_opens_nor_closes_an_incident(i
     assert withheld.row(0) == (None, None, None, False)
     assert (decision.incidents, decision.recalibration.recommended) == ((), None)
     assert decided(rows, blocked="Too few events.", standing=[incident]).incidents == (incident,)
+
+
+def test_advice_that_closed_tonight_changes_nothing_when_the_night_is_asked_again(incident):
+    rows, of_a_slice = (
+        loans(100_000, truth=lambda x: x + 0.3),
+        replace(incident, segment="area", value="north"),
+    )
+    night = decided(rows, standing=[of_a_slice])
+    ledger = [replace(of_a_slice, closed=date(2026, 1, 30)), *night.incidents]
+    assert night.incidents
+    assert decided(rows, standing=ledger).advice == night.advice

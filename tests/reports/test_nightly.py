@@ -14,6 +14,7 @@ from calibrant.monitor.assessment import assess
 from calibrant.monitor.incident import Incident
 from calibrant.monitor.metrics import model_metrics
 from calibrant.reports import write_report
+from calibrant.reports.verdict import answers
 
 
 def first_screen(page):
@@ -299,3 +300,17 @@ def test_published_forecasts_get_their_reports_and_no_channel_address(shared_dat
     words = read(folder / "us_sports" / "2022-06-01.html").text
     assert re.search(r"too high for sport = NBA.*Set aside: unknown label 8", words)
     assert not any(b"hush-hush" in path.read_bytes() for path in folder.rglob("*.*"))
+
+
+def test_a_slice_name_cannot_pass_for_the_cost(simulate):
+    rows = simulate(30, 2000, drift_from=0, plan=["costs about $5", *"abcdefghi"])
+    costs = {"false_positive": 1, "false_negative": 4, "current_cutoff": 0.2}
+    said = dict(answers(assess(history_of(rows, segments=["plan"], costs=costs))))
+    assert "plan = costs about $5" in said["What to do"][0]
+    assert "What it costs" not in said
+
+
+def test_young_days_with_no_early_warning_do_not_pass_for_judged(report, read):
+    unjudged = "Later ones have not been judged"
+    assert unjudged in first_screen(read(report("awkward")))
+    assert unjudged not in first_screen(read(report("young"))) + first_screen(read(report("healthy")))
