@@ -83,6 +83,9 @@ CREATE TEMP MACRO has_offset(x) AS strlen(x) > 16 AND regexp_matches(x, '^\d{4}-
 CREATE TEMP MACRO exact_id(x, largest, refusal) AS
     CASE WHEN isnan(x) THEN NULL WHEN abs(x) > largest THEN error(refusal) ELSE x END;
 
+-- DuckDB's own `hash` is far quicker, but gives region_5_store_0 and region_2_store_7 the same number.
+CREATE TEMP MACRO digest(x) AS coalesce(md5_number_lower(x::VARCHAR), 0);
+
 -- A spreadsheet turns the id 00123 into 123, and a data frame with a gap turns it into 123.0.
 CREATE TEMP MACRO plain_digits(x) AS
     CASE WHEN prefix(x, '0') OR suffix(x, '.0') THEN regexp_replace(x, '^0*(\d+?)(\.0)?$', '\1') ELSE x END;

@@ -32,15 +32,17 @@ def refuse_if_ids_recur(model: Model, timezone: str, as_of: date, survey: Survey
         files = files_of(survey.predictions), files_of(survey.outcomes)
         sides = open_sides(connection, model, survey.labels(model), *files)
         every = int(survey.outcomes["rows"].sum()) // SAMPLED_OUTCOMES
-        ((changing, rescored, example),) = connection.sql(
+        ((judged, changing, rescored, example),) = connection.sql(
             sides.query("rescored", as_of=as_of, every=every)
         ).fetchall()
-    if rescored > max(STRAY_ROWS, RESCORED_SHARE * changing):
+    strays = min(STRAY_ROWS, RESCORED_SHARE * judged)  # three stores are no strays if there are no others
+    if rescored > max(strays, RESCORED_SHARE * changing):
+        events = ' If the prediction is of an event within the horizon, set missing = "negative" instead.'
         raise DataError(
             f"Ids recur on both sides: {example!r} and others are predicted again between outcomes that differ, "
             "so their earlier predictions would be judged against a later period's outcome. Use a composite id, "
-            'such as id = ["account", "month"], on both sides. If the prediction is of an event within the '
-            'horizon, set missing = "negative" instead.'
+            'such as id = ["account", "month"], on both sides.'
+            + (events if model.kind == "probability" else "")
         )
 
 

@@ -54,17 +54,19 @@ def read_vocabularies(connection: Connection, sides: Sides, days: Sequence[date]
     texts = {column: table.segment(name, column) for column, name in segments.items()}
     found = connection.sql(query("vocabulary", side=side, texts=texts, days=days)).pl()
     return [
-        _coded(column, name, table.raw(name), found.filter(segment=column).unique("hash"))
+        _coded(column, name, table.raw(name), found.filter(segment=column))
         for column, name in segments.items()
     ]
 
 
 def _coded(column: str, name: str, raw: str, found: pl.DataFrame) -> Vocabulary:
-    values, hashes = found["value"].drop_nulls().unique().sort(), found["hash"].to_numpy()
+    function = "hash" if found["hash"].is_unique().all() else "digest"
+    found = found.unique(function)
+    values, hashes = found["value"].drop_nulls().unique().sort(), found[function].to_numpy()
     refuse_if_too_fine(name, len(values))
     moduli = chain(range(2**16 - 20, 2**16), range(len(hashes) ** 2, 2**32))
     modulus = next(modulus for modulus in moduli if pl.Series(hashes % modulus).is_unique().all())
     places = np.full(modulus, len(values) + 1, np.min_scalar_type(len(values) + 1))
     places[hashes % modulus] = (found["value"].rank("dense") - 1).fill_null(len(values))
-    encoded = f"(hash({raw}) % {modulus})::{'USMALLINT' if modulus < 2**16 else 'UINTEGER'}"
+    encoded = f"({function}({raw}) % {modulus})::{'USMALLINT' if modulus < 2**16 else 'UINTEGER'}"
     return Vocabulary(column, encoded, pl.Enum(values), places)

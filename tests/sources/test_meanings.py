@@ -316,6 +316,20 @@ def test_accounts_scored_and_judged_each_month_are_refused_until_the_id_names_th
     assert totals(world.fill()) == totals_of(rows)
 
 
+def test_daily_forecasts_of_a_few_stores_are_refused_when_the_id_names_only_the_store(world):
+    rows = scored(days=20, rows_a_day=3).with_columns(pl.col("id") % 3)
+    world.write("p.parquet", rows).write("o.parquet", rows.select("id", y="p", seen="day"))
+    failure = world.join(value="y", time="seen", settings={"kind": "numeric"}).failure()
+    assert "composite id" in failure
+    assert "missing" not in failure  # which a numeric model does not take
+
+
+def test_one_test_account_that_is_rescored_daily_does_not_stop_the_run(world):
+    rows = scored(days=20).with_columns(id=pl.when(pl.col("id") % 50 > 0).then("id").otherwise(0))
+    world.write("p.parquet", rows).write("o.parquet", rows.select("id", "y", seen="day"))
+    assert totals(world.join(value="y", time="seen").fill())[0] == rows.height
+
+
 def test_a_revised_outcome_stands_for_every_prediction_made_before_the_first(world):
     rows, outcomes = monthly_accounts()
     world.write("p.parquet", rows.drop("y"))
@@ -329,3 +343,11 @@ def test_thousands_of_segment_values_keep_their_own_rows(world):
     bins = world.write("p.parquet", rows).configure(segments=["branch"]).fill().summary.bins
     found = bins.filter(segment="branch").group_by("value").agg(pl.sum("sum_p")).collect()
     assert dict(found.rows()) == pytest.approx(dict(rows.group_by("branch").agg(pl.sum("p")).rows()))
+
+
+def test_segment_values_that_share_a_hash_in_duckdb_stay_apart(world):
+    names = [f"region_{region}_store_{store}" for region in range(10) for store in range(10)]
+    rows = scored(days=2, rows_a_day=101).with_columns(store=pl.Series([*names, None] * 2))
+    bins = world.write("p.parquet", rows).configure(segments=["store"]).fill().summary.bins
+    found = bins.filter(segment="store").group_by("value").agg(pl.sum("sum_p")).collect()
+    assert dict(found.rows()) == pytest.approx(dict(rows.group_by("store").agg(pl.sum("p")).rows()))
