@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from calibrant.monitor.config import Model
-from calibrant.monitor.sources.connection import connect
+from calibrant.monitor.sources.connection import connect, explaining
 from calibrant.monitor.sources.labels import Labels
 from calibrant.monitor.sources.repeats import IDS, hash_of
 from calibrant.monitor.sources.sides import Sides, describe_sources, open_sides
@@ -68,7 +68,7 @@ def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, 
     """Rows come in any order, so they are first sorted into chunks. Memory stays flat, and the source is
     closed, freeing its writer, before the chunks are worked on."""
     for narrowed in (False, True):
-        with Spill() as spill:
+        with explaining(describe_sources(batch.model)), Spill() as spill:
             if (vocabularies := _spill_join(batch, spill, narrowed, advance)) is not None:
                 for rows in spill.groups():
                     yield rows.with_columns(vocabulary.decode(rows) for vocabulary in vocabularies)

@@ -23,7 +23,7 @@ _REMEDIES = {
         "The file is cut short, damaged, or neither Parquet nor named .csv. Write it again, or move it away."
     ),
     r"CSV|sniffing": "It needs one header row, one kind of line ending, and as many fields on every line.",
-    r"No space|temp_directory|Out of Memory": "Free some disk space, or point TMPDIR at a larger disk.",
+    r"No space|Error writing|temp_directory|Out of Memory": "Free some disk space, or point TMPDIR at a larger disk.",
     r"Binder|Parser|Catalog|Conversion": "Check the `table`, `query`, `where`, `observed` and `id` settings.",
     r"format specifier": 'Correct `date_format`: it takes strptime codes, such as "%d/%m/%Y".',
     r"": "Check that the file is whole and can be read.",

@@ -8,6 +8,8 @@ import pytest
 from worlds import scored, totals, totals_of
 
 from calibrant.monitor import runner
+from calibrant.monitor.errors import DataError
+from calibrant.monitor.sources import spill
 
 ROWS = scored()
 HOLD = "import duckdb, sys, time; c = duckdb.connect(sys.argv[1]); print(flush=True); time.sleep(float(sys.argv[2]))"
@@ -139,3 +141,17 @@ def test_a_narrow_type_in_the_first_file_does_not_round_the_others(world):
 )
 def test_a_source_that_does_not_fit_its_settings_says_so(world, source, words):
     assert words in world.write("p.parquet", ROWS).write("p.duckdb", ROWS).configure(source).failure()
+
+
+@pytest.mark.parametrize("rows_a_day", [2_000, 30_000])  # within the spill's buffer, and past it
+def test_a_full_temporary_disk_is_named_with_its_remedy(world, monkeypatch, rows_a_day):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(spill, "HELD_BYTES", 0)
+    world.write("p.parquet", scored(5, rows_a_day))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        with pytest.raises(DataError, match="point TMPDIR at a larger disk"):
+            world.fill()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
