@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 from calibrant.monitor.data_checks import DataCheck, check_data
@@ -66,5 +67,8 @@ def advise(
     question: Question = TONIGHT,
 ) -> Decision:
     """The decision, on the days that the checks leave for it."""
-    skip = data.incomplete_days | drift.passed_days
+    passed, horizon = drift.passed_days, timedelta(history.model.horizon_days)
+    # Advice that a past drift brought about must be proven afresh, or noise alone would keep it open.
+    standing = [past for past in standing if past.opened - horizon not in passed]
+    skip = data.incomplete_days | passed
     return decide(history, drift.began, data.blocks_advice, standing, question, skip)

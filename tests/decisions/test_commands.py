@@ -197,3 +197,13 @@ def test_a_closed_drift_that_restated_data_no_longer_shows_is_not_left_out(run, 
     assert [row["kind"] for row in calibrant("incidents", "--format", "json").json] == ["drift"]
     (record,) = calibrant("cutoff", "--format", "json").json
     assert (record["first"], record["days"]) == ("2026-03-12", 90)
+
+
+def test_advice_given_during_a_drift_ends_with_it(run, calibrant):
+    spells = [(0, loans(70_000, 100)), (100, loans(21_000, 30, lambda x: x + 1.2, 1))]
+    rows = pl.concat(later(rows, days) for days, rows in [*spells, (130, loans(21_000, seed=2))])
+    for night, is_advised in ("2026-05-06", True), ("2026-05-26", False):
+        run(rows, LOAN_COSTS, "--as-of", night)
+        (record,) = calibrant("cutoff", "--format", "json").json
+        assert record["change"] == is_advised
+    assert all(row["closed"] for row in calibrant("incidents", "--format", "json").json)
