@@ -16,7 +16,7 @@ from calibrant.monitor.errors import UsageError
 from calibrant.monitor.evaluation import COMPARED, Evaluation
 from calibrant.monitor.metrics import METRICS
 from calibrant.monitor.summary import ALL_ROWS, SLICE
-from calibrant.monitor.text import number, printable
+from calibrant.monitor.text import counted, number, printable
 
 
 def evaluate(
@@ -87,7 +87,7 @@ def evaluate(
         variables=variables,
     )
     for reason, rows in found.left_out:
-        stderr.print(f"Left out {_rows(rows)}: {reason}.")
+        stderr.print(f"Left out {counted(rows, 'row')}: {reason}.")
     if format == "table":
         _print(found)
     else:
@@ -97,10 +97,6 @@ def evaluate(
 
         write_evaluation(found, report)
         stderr.print(f"Report: {printable(str(report))}", soft_wrap=True)
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _edges(bands: str | None) -> list[float] | None:
@@ -123,7 +119,7 @@ def _print(found: Evaluation) -> None:
     overall = found.metrics.filter(ALL_ROWS).to_dicts()
     weighted = f", weighted by {found.weight}" if found.weight else ""
     figures.print_heading(
-        f"{', '.join(found.summaries)} against {found.outcome}: {_rows(overall[0]['n'])}{weighted}"
+        f"{', '.join(found.summaries)} against {found.outcome}: {counted(overall[0]['n'], 'row')}{weighted}"
     )
     figures.print_overview(overall, found.kind)
     if found.comparison is not None:

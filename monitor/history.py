@@ -32,6 +32,7 @@ DAYS = pl.Schema(
     }
 )
 
+OBSERVED = pl.col("rows") - pl.col("unobserved")  # the rows that can have an outcome
 SET_ASIDE = pl.col("set_aside").list.eval(pl.element().struct.field("rows")).list.sum()
 
 

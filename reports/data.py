@@ -7,9 +7,9 @@ import polars as pl
 from markupsafe import Markup
 
 from calibrant.monitor.assessment import Assessment
-from calibrant.monitor.history import set_aside_by_reason
+from calibrant.monitor.history import OBSERVED, set_aside_by_reason
 from calibrant.monitor.metrics import band_edges, psi, score_distribution
-from calibrant.monitor.text import number
+from calibrant.monitor.text import counted, number
 from calibrant.reports import formats, scales
 from calibrant.reports.bands import by_era, histogram
 from calibrant.reports.charts import Mark
@@ -23,7 +23,6 @@ MOST_INCIDENTS = 100
 _STATUS = pl.col("status")
 _IS_MATURE, _IS_YOUNG = _STATUS == "mature", _STATUS == "young"
 _IS_POOLED = _IS_MATURE | _IS_YOUNG
-_OBSERVED = pl.col("rows") - pl.col("unobserved")
 _VOLUME = (
     ("observed", "Mature", "none", "mature"),
     ("provisional", "Left out", "mature", "due"),
@@ -31,9 +30,9 @@ _VOLUME = (
 )
 _ROWS = {
     "Used: mature, with an outcome": pl.col("with_outcome").filter(_IS_MATURE),
-    "Waiting for their outcome to fall due": _OBSERVED.filter(_IS_YOUNG),
+    "Waiting for their outcome to fall due": OBSERVED.filter(_IS_YOUNG),
     "Cannot have an outcome, such as declined cases": pl.col("unobserved").filter(_IS_POOLED),
-    "Outcome is due but missing": (_OBSERVED - pl.col("with_outcome")).filter(_IS_MATURE),
+    "Outcome is due but missing": (OBSERVED - pl.col("with_outcome")).filter(_IS_MATURE),
     "On withheld or outdated days": pl.col("rows").filter(~_IS_POOLED),
     "Repeats, counted once": pl.col("repeats"),
 }
@@ -47,7 +46,7 @@ def section(review: Review) -> Section:
     charts = *_volume(days, review.calendar), *(_scores(review, review.scored) if review.scored else ())
     notes = [*map(formats.prose, checked.notes)]
     if skipped := sorted(checked.incomplete_days):
-        which = f"{formats.counted(len(skipped), 'day')} ({formats.span(skipped[0], skipped[-1])})"
+        which = f"{counted(len(skipped), 'day')} ({formats.span(skipped[0], skipped[-1])})"
         notes.append(f"The drift alarm leaves out {which}, where the data is incomplete.")
     return Section("Data", "What data is behind this?", [*notes, pair(*charts, accounts(counts))])
 

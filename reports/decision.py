@@ -11,7 +11,7 @@ from calibrant.monitor.decisions import Decision
 from calibrant.monitor.decisions.advice import cutoff_text, money, points_advice
 from calibrant.monitor.decisions.recalibration import NAMES
 from calibrant.monitor.summary import ALL_ROWS
-from calibrant.monitor.text import number
+from calibrant.monitor.text import counted, number
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, Region, chart, extent
 from calibrant.reports.formats import Cell, Format, Record, percent, prose, whole
@@ -36,9 +36,7 @@ def _blocks(decision: Decision, costs: Costs) -> Iterator[str]:
     cash, window, cutoffs = partial(money, costs=costs), decision.window, decision.cutoffs
     if window is None:
         return
-    days = (
-        f"On {formats.counted(window.days, 'day')} of predictions, {formats.span(window.first, window.last)}."
-    )
+    days = f"On {counted(window.days, 'day')} of predictions, {formats.span(window.first, window.last)}."
     if decision.service is not None:
         yield _service(decision.service, cash, days)
     if cutoffs is None:

@@ -11,8 +11,9 @@ import polars as pl
 from calibrant.monitor.config import Kind
 from calibrant.monitor.metrics import METRICS, error_distribution
 from calibrant.monitor.summary import ALL_ROWS, SLICE
+from calibrant.monitor.text import counted
 from calibrant.reports import about, bands, data, formats, segments, verdict
-from calibrant.reports.formats import TERMS, Cell, Record, Tone, counted, estimate
+from calibrant.reports.formats import TERMS, Cell, Record, Tone, estimate
 from calibrant.reports.page import SLICE_NAME, Column, Page, Section, block, figure, pair, table, write_page
 
 if TYPE_CHECKING:  # the night has no use for it

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from calibrant.monitor.config import Kind
 from calibrant.monitor.incident import slice_name
-from calibrant.monitor.text import number, printable
+from calibrant.monitor.text import counted, number, printable
 from calibrant.reports import scales
 
 Format = Callable[[float | None], str]
@@ -107,10 +107,6 @@ def p_value(p: float | None) -> str:
 def name_of(segment: str | None, value: str | None) -> str:
     name = printable(slice_name(segment, value))
     return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def listed(things: list[str]) -> str:

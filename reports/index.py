@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from calibrant.monitor.store import replace_file
+from calibrant.monitor.text import counted
 from calibrant.reports import formats
 from calibrant.reports.formats import Tone
 from calibrant.reports.page import Page, write_page
@@ -63,7 +64,7 @@ def _entry(folder: Path) -> Entry:
 def _sum_up(entries: list[Entry]) -> str:
     troubled = sum(entry.tone in ("bad", "warn") for entry in entries)
     waiting = sum(entry.tone == "wait" for entry in entries)
-    models = formats.counted(len(entries), "model")
+    models = counted(len(entries), "model")
     if troubled:
         return f"{troubled} of {models} {'needs' if troubled == 1 else 'need'} attention"
     return f"{waiting} of {models} cannot be judged yet" if waiting else "No model needs attention"

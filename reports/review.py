@@ -11,6 +11,7 @@ import polars as pl
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.drift import normal_range
 from calibrant.monitor.metrics import GROUP, band_edges, metrics, model_metrics, reliability
+from calibrant.monitor.metrics.bands import OUTCOME_BOUNDS
 from calibrant.monitor.summary import ALL_ROWS, SLICE, Summary, pooled_moments
 from calibrant.monitor.summary.edges import LOGIT_STEP
 from calibrant.reports.charts import Region
@@ -54,11 +55,8 @@ class Review:
         self.calendar = Periods.over(history.days["day"])
         spans, cuts = [history.reference] if history.reference else [], [*self.calendar.edges]
         self.scored = None
-        if len(
-            days := history.days.filter(pl.col("status").is_in(["mature", "young"]), pl.col("rows") > 0)[
-                "day"
-            ]
-        ):
+        is_scored = pl.col("status").is_in(["mature", "young"]) & (pl.col("rows") > 0)
+        if len(days := history.days.filter(is_scored)["day"]):
             self.scored = Eras(days, days.tail(LATEST_DAYS)[0], assessment.drift.reference)
             spans += self.scored.spans
         if len(days := history.mature_days):
@@ -96,11 +94,9 @@ class Review:
         self, summary: Summary, periods: Periods, only: tuple[str, ...] = MEANS, keep: pl.Expr = ALL_ROWS
     ) -> dict[Key, Timeline]:
         """Each slice's metrics, with the normal range of the drift check's main measure where there is one."""
-        drift, predicted = self.assessment.drift, pl.col("mean_prediction")
+        drift = self.assessment.drift
         ranges = shares(drift.daily.filter(keep, measure=drift.measures[0][0]), periods)
-        table = metrics(summary.filter(keep), periods.of_day, only=only).with_columns(
-            mean_outcome_low=predicted - pl.col("bias_high"), mean_outcome_high=predicted - pl.col("bias_low")
-        )
+        table = metrics(summary.filter(keep), periods.of_day, only=only).with_columns(OUTCOME_BOUNDS)
         ranges = ranges.select(*GROUP, "normal_low", "normal_high", normal_z="z")
         found = table.join(ranges, GROUP, "left", nulls_equal=True).drop(pl.selectors.ends_with("_reason"))
         return {key: Timeline(periods, rows) for key, rows in by_slice(found).items()}

@@ -11,6 +11,7 @@ from calibrant.monitor.config import Kind
 from calibrant.monitor.drift.result import RANGE_Z
 from calibrant.monitor.metrics import metrics
 from calibrant.monitor.summary import ALL_ROWS, SLICE
+from calibrant.monitor.text import counted
 from calibrant.reports import bands, formats
 from calibrant.reports.charts import axis, strips
 from calibrant.reports.formats import TERMS, Cell, Record, Tone
@@ -62,7 +63,7 @@ class Slices:
     def _lead(self) -> Iterator[str]:
         total, counts = len(self.ranked), Counter(self.ranked["status"])
         told = [f"{n:,} {'has' if n == 1 else 'have'} {_STATUSES[status][2]}" for status, n in counts.items()]
-        yield f"Of {formats.counted(total, 'slice')}, {formats.listed(told)}."
+        yield f"Of {counted(total, 'slice')}, {formats.listed(told)}."
         if any(i.kind == "drift" and not i.segment for i in self.review.assessment.open_incidents):
             yield "A drift that all rows share is not counted against each slice."
         elif counts["drifting"] and len(self.review.model.segments) > 1:

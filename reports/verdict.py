@@ -8,9 +8,10 @@ from markupsafe import Markup
 
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Kind
+from calibrant.monitor.text import counted
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, columns, extent, path
-from calibrant.reports.formats import SETTING, TERMS, Format, Record, Tone, counted, day, prose
+from calibrant.reports.formats import SETTING, TERMS, Format, Record, Tone, day, prose
 from calibrant.reports.page import block
 from calibrant.reports.review import RECENT, REFERENCE, Key, Review
 

@@ -7,7 +7,8 @@ from datetime import date
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from calibrant.monitor.arrays import Ints
 
 RECENT_GAPS = 100
 MISSED_ROWS = 12  # by chance, a feed that is due so many rows stays empty once in 160,000 times
@@ -24,7 +25,7 @@ class Finding:
     incomplete: tuple[date, ...] = ()
 
 
-def offsets(dates: pl.Series, first: date) -> NDArray[np.int64]:
+def offsets(dates: pl.Series, first: date) -> Ints:
     return dates.to_physical().to_numpy().astype(np.int64) - (first - date(1970, 1, 1)).days
 
 
@@ -44,7 +45,7 @@ def span(days: pl.Series) -> str:
     return f"on {days[0]}" if len(days) == 1 else f"on {len(days):,} days from {days[0]} to {days[-1]}"
 
 
-def longest_usual_gap(deliveries: NDArray[np.int64]) -> int:
+def longest_usual_gap(deliveries: Ints) -> int:
     """The most days from one delivery to the next that a feed's rhythm allows, holidays included."""
     gaps = sorted(np.diff(deliveries)[-RECENT_GAPS:].tolist(), reverse=True)
     # Outages are no rhythm, so the longest gaps are passed over. A new feed has yet to show its rhythm.

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from calibrant.monitor.data_checks.finding import MISSED_ROWS, longest_usual_gap, offsets, span
-from calibrant.monitor.history import History, set_aside_by_reason
+from calibrant.monitor.history import OBSERVED, History, set_aside_by_reason
 from calibrant.monitor.incident import slice_name
 from calibrant.monitor.summary import SLICE
 
@@ -26,11 +26,7 @@ def notes(history: History, days: pl.DataFrame) -> Iterator[str]:
         yield "Rows set aside: " + "; ".join(f"{reason} ({rows:,})" for reason, rows in reasons.items()) + "."
     if repeats := days["repeats"].sum():
         yield f"Rows that repeat or were replaced by a later one for the same id and day: {repeats:,}."
-    if (
-        missing := (days["rows"] - days["unobserved"] - days["with_outcome"])
-        .filter(days["status"] == "mature")
-        .sum()
-    ):
+    if missing := days.filter(status="mature").select((OBSERVED - pl.col("with_outcome")).sum()).item():
         yield f"Mature rows left out for having no outcome: {missing:,}."
     for status, sentence in _BY_STATUS.items():
         if len(which := history.days["day"].filter(history.days["status"] == status)):

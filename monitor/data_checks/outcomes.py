@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from calibrant.monitor.arrays import Floats, Ints
 from calibrant.monitor.config import Model
 from calibrant.monitor.data_checks.finding import (
     MISSED_ROWS,
@@ -17,17 +17,14 @@ from calibrant.monitor.data_checks.finding import (
     offsets,
     span,
 )
-from calibrant.monitor.history import History
+from calibrant.monitor.history import OBSERVED, History
 
 LOST_SHARE = 0.05  # of a day's events: more, and the day is incomplete
 COVERAGE_FALL = 0.1
 LATE_SHARE = 0.1
 FEED_LAG_DAYS = 3
 
-OBSERVED = pl.col("rows") - pl.col("unobserved")
 OF_AGE = ["mature", "incomplete"]
-
-Counts = NDArray[np.int64]
 
 
 def short_of_events(model: Model, as_of: date, days: pl.DataFrame) -> list[date]:
@@ -39,7 +36,7 @@ def short_of_events(model: Model, as_of: date, days: pl.DataFrame) -> list[date]
     ]
 
 
-def _arrivals(days: pl.DataFrame) -> tuple[Counts, Counts, Counts]:
+def _arrivals(days: pl.DataFrame) -> tuple[Ints, Ints, Ints]:
     """The dated outcomes' date, in days from the first of `days`, their age, and their rows."""
     listed = days.lazy().select("day", "arrivals").explode("arrivals").unnest("arrivals").drop_nulls("dated")
     day, dated, rows = listed.select("day", "dated", "rows").collect(engine="in-memory")
@@ -81,7 +78,7 @@ def stalled(model: Model, as_of: date, days: pl.DataFrame) -> Iterator[Finding]:
         yield Finding("outcomes stalled", since + timedelta(allowed), message, resumed, incomplete)
 
 
-def _lump(deliveries: Counts, due: NDArray[np.float64]) -> float:
+def _lump(deliveries: Ints, due: Floats) -> float:
     """The rows that arrive as one, such as a default that settles a year of an account's monthly scores.
 
     If d rows a day come at random in lumps of k, a day is empty with chance exp(−d ÷ k). Gaps of one day

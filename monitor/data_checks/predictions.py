@@ -7,8 +7,8 @@ from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from calibrant.monitor.arrays import Ints
 from calibrant.monitor.data_checks.finding import (
     MISSED_ROWS,
     RECENT_GAPS,
@@ -45,14 +45,14 @@ def silence(days: pl.DataFrame, as_of: date) -> tuple[list[Finding], str | None]
     return [Finding("predictions stopped", last + timedelta(allowed + 1), message)], None
 
 
-def _is_off_season(active: NDArray[np.int64]) -> bool:
+def _is_off_season(active: Ints) -> bool:
     """It was as silent a year ago, and two years ago. `active` counts days from the as-of day.
 
     One silence may have been an outage. A history that starts when the season does shows a second.
     """
     paused, resumed = np.append(-np.inf, active[:-1]), active
 
-    def ends_of_silence(ago: int) -> NDArray[np.int64]:
+    def ends_of_silence(ago: int) -> Ints:
         covers = (paused <= active[-1] - ago + SEASON_SHIFT) & (resumed >= -ago - SEASON_SHIFT)
         return np.compress(covers & (resumed - paused > 2 * SEASON_SHIFT), resumed)
 

@@ -5,10 +5,10 @@ non-events would cost. It crosses zero at the best cutoff.
 """
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, rel_entr
 
 from calibrant.monitor.arrays import Flags, Floats, Ints, logit, share
-from calibrant.monitor.decisions.tally import Book, Tally, deviance
+from calibrant.monitor.decisions.tally import Book, Tally
 from calibrant.monitor.metrics.fits import fit_logistic
 
 # Half the width, in log-odds, of the scores a local fit uses. Wider is steadier, but assumes more.
@@ -99,7 +99,7 @@ def _band_z(tally: Tally, start: Ints, end: Ints, shock: Floats) -> Floats:
     miss, alarm = _unit(tally.miss, tally.miss_sq, band), _unit(tally.alarm, tally.alarm_sq, band)
     counts = np.stack([tally.miss.sum(1, where=band) / miss, tally.alarm.sum(1, where=band) / alarm])
     even = np.stack([alarm, miss]) / (miss + alarm)
-    fit = deviance(counts, even * counts.sum(axis=0))
+    deviance = 2 * rel_entr(counts, even * counts.sum(axis=0)).sum(axis=0).clip(0)
     inflation = 1 + shock * counts.sum(axis=0) * even.prod(axis=0)
-    z: Floats = np.sign(tally.saving(start, end)) * np.sqrt(fit / inflation)
+    z: Floats = np.sign(tally.saving(start, end)) * np.sqrt(deviance / inflation)
     return np.nan_to_num(z)

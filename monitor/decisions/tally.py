@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from calibrant.monitor.arrays import TINY, Flags, Floats, Ints, running, share, sum_by
+from calibrant.monitor.arrays import Flags, Floats, Ints, running, share, sum_by
 from calibrant.monitor.cells import Cells, batches, numbers_of, roll_up
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions.window import Window
@@ -38,12 +38,6 @@ def pick(table: Any, columns: Ints) -> Any:
 def ends(marked: Flags) -> tuple[Ints, Ints]:
     """The first and the last marked column of each slice."""
     return marked.argmax(axis=1), marked.shape[1] - 1 - marked[:, ::-1].argmax(axis=1)
-
-
-def deviance(counts: Floats, expected: Floats) -> Floats:
-    """Twice the log likelihood ratio of counts, stacked by outcome, against those expected: a chi-square."""
-    surprise = np.log(np.maximum(counts, TINY) / np.maximum(expected, TINY))
-    return np.asarray(2 * (counts * surprise).sum(axis=0).clip(0))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,11 @@ MOST_GRADES = 25
 ROWS_PER_BAND = 20
 EVENTS_PER_BAND = 5
 
+OUTCOME_BOUNDS = (
+    (col("mean_prediction") - col("bias_high")).alias("mean_outcome_low"),
+    (col("mean_prediction") - col("bias_low")).alias("mean_outcome_high"),
+)
+
 
 def band_edges(summary: Summary) -> tuple[float, ...]:
     """Round edges that suit the predictions: up to ten bands, or one for each grade of a rating scale.
@@ -81,10 +86,8 @@ def reliability(
     banded = replace(summary, bins=summary.bins.with_columns(band=band_of(edges)))
     extra = ["events"] if summary.kind == "probability" else ["mae", "rmse"]
     table = metrics(banded, by, only=[*MEANS, "bias", *extra], keys=(*GROUP, "band"))
-    low = (col("mean_prediction") - col("bias_high")).alias("mean_outcome_low")
-    high = (col("mean_prediction") - col("bias_low")).alias("mean_outcome_high")
-    reason = pl.when(low.is_null()).then(pl.coalesce("bias_reason", "interval_reason")).alias("reason")
-    table = table.select(*GROUP, "band", "n", *MEANS, low, high, "bias", *extra, reason)
+    reason = pl.when(col("bias_high").is_null()).then(pl.coalesce("bias_reason", "interval_reason"))
+    table = table.select(*GROUP, "band", "n", *MEANS, *OUTCOME_BOUNDS, "bias", *extra, reason=reason)
     return with_limits(table, edges, summary.kind)
 
 

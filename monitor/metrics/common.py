@@ -6,8 +6,9 @@ from calibrant.monitor.arrays import Floats
 from calibrant.monitor.metrics.groups import Groups
 from calibrant.monitor.metrics.metric import Gap, Metric, Totals, margin, positive, symmetric
 from calibrant.monitor.metrics.pool import Columns, of_slice
+from calibrant.monitor.summary.tables import MOMENTS
 
-CENTRED = "m2_prediction m2_outcome co_moment"
+CENTRED = " ".join(MOMENTS)
 
 
 def centred_sums(groups: Groups, weight: Floats, prediction: Floats, outcome: Floats) -> dict[str, Floats]:

@@ -17,7 +17,7 @@ from calibrant.monitor.metrics.common import (
 )
 from calibrant.monitor.metrics.metric import AMOUNT_SUMS, Gap, Metric, Totals, Views
 from calibrant.monitor.metrics.pool import Cells, Columns, Pool
-from calibrant.monitor.summary.tables import MEANS
+from calibrant.monitor.summary.tables import MEANS, MOMENTS
 
 ERROR_STEP = 0.11  # the usual width of a stored error's step, as a share of the error
 SPREAD_NEEDED = 0.8  # the share of the variance that the stored cells must keep for ranks to be trusted
@@ -37,7 +37,7 @@ def _between(cells: Cells) -> dict[str, Floats]:
 def _centred(t: Totals) -> Columns:
     if t.summary.exact:  # a row has no spread of its own
         return t.bins.totals(_between)
-    pool = Pool(t.summary.bins.select(*t.keys, "weight", *MEANS, *CENTRED.split()), t.keys)
+    pool = Pool(t.summary.bins.select(*t.keys, "weight", *MEANS, *MOMENTS), t.keys)
     return pool.totals(
         lambda cells: {name: m2 + cells.total(cells[name]) for name, m2 in _between(cells).items()}
     )

@@ -11,7 +11,7 @@ import polars as pl
 from calibrant.monitor.config import Config
 from calibrant.monitor.data_checks import check_data
 from calibrant.monitor.errors import CalibrantError
-from calibrant.monitor.history import History
+from calibrant.monitor.history import OBSERVED, History
 from calibrant.monitor.onboarding.joins import Remark, check_ids
 from calibrant.monitor.store import read_history
 from calibrant.monitor.store.filling import fill
@@ -64,7 +64,7 @@ def _mature_days(history: History) -> pl.DataFrame:
     """With the rows that could have an outcome, and the events that those which have one predicted."""
     expected = pl.col("predicted") if history.model.kind == "probability" else pl.lit(0.0)
     days = history.days.filter(status="mature")
-    return days.with_columns(expected=expected, observed=pl.col("rows") - pl.col("unobserved"))
+    return days.with_columns(expected=expected, observed=OBSERVED)
 
 
 def _overview(history: History, mature: pl.DataFrame) -> str:
