@@ -98,7 +98,8 @@ class Column:
     def numbers(self) -> pl.Series:
         _, group = _NOTATIONS[(self.decimal_marks or ["."])[0]]
         plain = self.text.str.replace_all(_UNITS, "").str.replace_all(group, "").str.replace(",", ".")
-        return plain.cast(pl.Float64, strict=False).fill_nan(None)
+        numbers = plain.cast(pl.Float64, strict=False)
+        return numbers.set(~numbers.is_finite(), None)
 
     @cached_property
     def mean(self) -> float:

@@ -17,6 +17,7 @@ from calibrant.sql import literal, query
 
 SCANNED_CELLS = 20_000_000
 SAMPLED_FILES = 12
+SEPARATORS = r"[,;|\t]"
 # Left out when ids are compared. This is looser than the night's join, which `check` tries.
 PADDING = r"^[0\s]+|(\.0+|[ T]00:00:00|\s+)$"
 
@@ -101,10 +102,16 @@ def _sample(table: Table, rows: pl.DataFrame) -> Sample:
 
 
 def _header_under_title(connection: Connection, table: Table) -> str | None:
-    """One of the real columns' names, where a title that is padded to a full row was taken for the header."""
-    unnamed = [name for name in table.own_columns if re.fullmatch(r"column\d+", name)]
-    if not table.is_all_text or 2 * len(unnamed) <= len(table.own_columns):
+    """One of the real columns' names, where a title was taken for the header.
+
+    A title that is padded to a full row leaves most columns unnamed. A bare one makes each line one column.
+    """
+    names = table.own_columns
+    is_padded = 2 * sum(bool(re.fullmatch(r"column\d+", name)) for name in names) > len(names)
+    is_bare = len(names) == 1 and len(re.split(SEPARATORS, names[0])) <= 2
+    if not (table.is_all_text and (is_padded or is_bare)):
         return None
     rows = connection.sql(f"FROM {table.relation} LIMIT {MAX_TITLE_ROWS}").fetchall()
-    cells = ([cell for cell in row[: len(table.own_columns)] if cell] for row in rows)
-    return next((str(row[0]) for row in cells if len(row) > 2), None)
+    split = (re.split(SEPARATORS, row[0] or "") if is_bare else row[: len(names)] for row in rows)
+    cells = ([cell for cell in row if cell] for row in split)
+    return next((str(row[0]).strip('"') for row in cells if len(row) > 2), None)

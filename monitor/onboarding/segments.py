@@ -51,6 +51,7 @@ def _by_value(column: Column, score: Column | None, is_event: pl.Series | None) 
     if not (score and score.is_share and is_event is not None and is_event.any()):
         return [], False
     rows = pl.DataFrame({"value": column.text, "score": score.numbers, "event": is_event})
+    rows = rows.filter(pl.col("score").is_between(0, 1))
     n, events, due = (
         pl.count("event"),
         pl.sum("event"),

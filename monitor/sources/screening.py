@@ -27,6 +27,7 @@ class Reason(StrEnum):
     UNDATED_OUTCOME = "outcome without a date"
     BAD_WEIGHT = "weight missing or negative"
     BAD_COST = "cost missing or negative"
+    TOTALS = "a last row that is the total of the others"
 
 
 _REMEDIES = {
@@ -42,6 +43,7 @@ _REMEDIES = {
     Reason.BAD_OUTCOME: "Check that the right column is named. If it holds labels, the kind is probability.",
     Reason.UNDATED_OUTCOME: 'Check `outcomes.time`. If only events are dated, set missing = "negative".',
     Reason.BAD_WEIGHT: "Give every row a weight of 0 or more.",
+    Reason.TOTALS: "Remove that row.",
     Reason.BAD_COST: "Give every row both costs, each 0 or more.",
 }
 

@@ -1,5 +1,6 @@
 """Read one file or frame as it stands, with no dates and no join."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,9 +10,11 @@ from calibrant.monitor.config import Kind, Source
 from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.labels import settle_labels
 from calibrant.monitor.sources.opening import described, open_table
-from calibrant.monitor.sources.screening import faults, refuse_if_too_fine, refuse_if_too_many, split
+from calibrant.monitor.sources.screening import Reason, faults, refuse_if_too_fine, refuse_if_too_many, split
 from calibrant.monitor.summary import segment_column
 from calibrant.sql import query
+
+FEW_ROWS = 5  # the last of so few may be the sum of the others by chance
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,18 @@ def usable_rows(
         )
     for i, segment in enumerate(segments):
         refuse_if_too_fine(segment, rows[segment_column(i)].n_unique())
-    usable, unusable = split(rows, faults(kind, list(scores), rows.columns))
+    tests = faults(kind, list(scores), rows.columns)
+    if kind == "numeric" and rows.height > FEW_ROWS:
+        tests.append(
+            (Reason.TOTALS, (pl.col("row") == rows.height) & _ends_in_total(rows.select(*scores, "outcome")))
+        )
+    usable, unusable = split(rows, tests)
     set_aside = dict(sorted(unusable["reason"].value_counts().rows()))
     refuse_if_too_many(set_aside, rows.height, name, counts)
     return UsableRows(usable, tuple(set_aside.items()))
+
+
+def _ends_in_total(amounts: pl.DataFrame) -> bool:
+    """A spreadsheet's closing row would count as much as all the others together."""
+    last, others = amounts.row(-1), amounts[:-1].fill_nan(None).sum().row(0)
+    return all(one and math.isclose(one, rest, rel_tol=1e-3) for one, rest in zip(last, others, strict=True))

@@ -217,3 +217,10 @@ def test_the_report_never_overwrites_the_data(calibrant, tmp_path):
     assert calibrant("evaluate", file, *COLUMNS, "--report", file).status == 2
     assert calibrant("evaluate", file, *COLUMNS, "--report", tmp_path).status == 2
     assert len(pl.read_csv(file)) == 400
+
+
+def test_a_spreadsheets_row_of_totals_is_left_out_and_counted():
+    rows = pl.DataFrame({"forecast": np.arange(30) + 2.5, "sold": np.arange(30.0)})
+    found = evaluate(pl.concat([rows, rows.sum()]), "forecast", "sold", kind="numeric")
+    assert found.metrics.select("n", "rmse").row(0) == (30, 2.5)
+    assert list(found.left_out) == [("a last row that is the total of the others", 1)]

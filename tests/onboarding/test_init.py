@@ -355,3 +355,22 @@ def test_columns_with_no_telling_names_are_left_open(newcomer, shared_data):
     model = newcomer.init(shared_data / "Bias_correction_ucl.csv")
     assert (model["predictions"]["value"], model["outcomes"]["value"]) == ("?", "?")
     newcomer.refusal()
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [("sep=,\n", ""), ("# Exported: 2024-08-08\n# Loans\n", ""), ("", "inf"), ("", "8450.5")],
+    ids=["separator line", "comments", "infinite score", "total"],
+)
+def test_a_title_or_a_stray_last_row_changes_no_guess(newcomer, world, loans, above, below):
+    rows = loans.select(LABELLED)
+    newcomer.write("loans.csv", rows)
+    clean = newcomer.init("loans.csv")
+    world.config.unlink()
+    stray = (
+        ",".join({"PD": below, "ApplicationRef": "Total"}.get(name, "") for name in rows.columns)
+        if below
+        else ""
+    )
+    (world.folder / "loans.csv").write_text(above + rows.write_csv() + stray, encoding="utf-8")
+    assert newcomer.init("loans.csv") == clean
