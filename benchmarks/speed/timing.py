@@ -31,6 +31,7 @@ def timed(command: list, repeats: int = 1, prepare: Callable[[], object] = lambd
     timings = []
     for _ in range(repeats):
         prepare()
+        os.sync()  # or the run would share the disk with the writing of its own input
         printed = subprocess.check_output([sys.executable, "-c", MEASURE, *map(str, command)])
         timings.append(Timing(*map(float, printed.split())))
     return min(timings)
