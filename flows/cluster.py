@@ -9,7 +9,7 @@ from prefect import Task
 from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.runner import R
 from calibrant.monitor.sources.batch import Batch
-from calibrant.monitor.store.staging import Summarised, summaries
+from calibrant.monitor.store.staging import Chunk, summaries
 
 CONNECT_SECONDS = 30
 WORKER_WAIT_SECONDS = 600
@@ -38,5 +38,5 @@ def run_on_cluster(address: str, tasks: Sequence[Task[[], R]]) -> Iterator[R]:
             yield futures.pop(0).result()
 
 
-def on_worker(batch: Batch) -> list[Summarised]:
+def on_worker(batch: Batch) -> list[list[Chunk]]:
     return list(summaries(batch, lambda rows: None))

@@ -20,6 +20,7 @@ from calibrant.monitor.sources.vocabulary import Vocabulary, read_vocabularies
 
 PIECE_ROWS = 250_000
 CHUNK_ROWS = 1_000_000
+MANY_CHUNKS = 40
 JOIN_GROWTH = 3  # past this many joined rows a prediction, the outcomes are narrowed first
 
 Advance = Callable[[float], object]
@@ -54,9 +55,12 @@ class Batch:
     def _chunks(self) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
         """For each day from the first: its first chunk, and how many it fills."""
         first, shards = np.zeros((2, (self.days[-1] - self.days[0]).days + 1), np.uint16)
+        # Small days make about a cell a row for each segment, so more segments call for smaller chunks.
+        # But every piece is cut up among the chunks, so they must not be too many.
+        wanted = max(1.5 * CHUNK_ROWS / (1 + len(self.model.segments)), sum(self.rows) / MANY_CHUNKS)
         chunk, filled = 0, 0
         for day, rows in zip(self.days, self.rows, strict=True):
-            if filled + rows > CHUNK_ROWS:
+            if filled + rows > min(wanted, CHUNK_ROWS):
                 chunk, filled = chunk + 1, 0
             offset = (day - self.days[0]).days
             first[offset], shards[offset] = chunk, math.ceil(rows / (2 * CHUNK_ROWS))
@@ -72,6 +76,7 @@ def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, 
             if (vocabularies := _spill_join(batch, spill, narrowed, advance)) is not None:
                 for rows in spill.groups():
                     yield rows.with_columns(vocabulary.decode(rows) for vocabulary in vocabularies)
+                    advance(rows.height / 2)
                 return
 
 
