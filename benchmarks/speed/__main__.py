@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from datetime import timedelta
 from itertools import product
 from pathlib import Path
@@ -76,13 +77,16 @@ def rivals(folder: Path) -> None:
 def large(folder: Path) -> None:
     write_files(folder, 30, 1_000_000)
     write_other_layouts(folder)
-    floor = timed([*BASELINES, "floor", folder], 3)
-    show("30 x 1M: floor", floor)
-    for name in (*SKETCHES, "polars"):
-        show(f"  {name}", timed([*BASELINES, name, folder], 2), floor)
-    for layout, words in LAYOUTS.items():
-        show(f"  calibrant run, {words}", first_run(folder / f"{layout}.toml", 30, 3), floor)
-        check_agreement(folder, "polars")
+    timings = defaultdict(list)
+    for is_first in (True, False, False):  # in turns, since a shared machine's speed drifts over minutes
+        for name in ("floor", "polars", *(SKETCHES if is_first else ())):
+            timings[name].append(timed([*BASELINES, name, folder]))
+        for layout, words in LAYOUTS.items():
+            timings[f"calibrant run, {words}"].append(first_run(folder / f"{layout}.toml", 30, 1))
+            if is_first:
+                check_agreement(folder, "polars")
+    for words, found in timings.items():
+        show(f"30 x 1M: {words}", min(found), min(timings["floor"]))
 
 
 def huge(folder: Path) -> None:
