@@ -43,7 +43,7 @@ for _position, (_name, _help) in enumerate(_COMMANDS.items()):
 
 
 def _tune_process() -> None:
-    """Settings that suit a short run over large arrays. Together they save about a tenth of it."""
+    """Settings that suit a short run over large arrays."""
     gc.set_threshold(200_000)  # sweeps during imports, and at exit, free little
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are tiny

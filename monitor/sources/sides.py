@@ -45,10 +45,10 @@ class Sides:
 
     def query(self, name: str, segments: Mapping[str, str] | None = None, **values: object) -> str:
         """One of the templates that take both sides."""
-        sides = {"predictions": self.predictions_query(**segments or {}), "outcomes": self.outcomes_query()}
+        sides = {"predictions": self._predictions_query(segments or {}), "outcomes": self._outcomes_query()}
         return query(name, keys=self.keys, **sides, **values)
 
-    def predictions_query(self, **segments: str) -> str:
+    def _predictions_query(self, segments: Mapping[str, str]) -> str:
         table, source = self.predictions, self.model.predictions
         columns = {"day": table.day(source.time), "prediction": table.score(source.value), **segments}
         columns |= {f"id_{i}": table.identity(name) for i, name in enumerate(source.id)}
@@ -71,7 +71,7 @@ class Sides:
         pairs = enumerate(zip(table.source.id, keys, strict=False))
         return {f"id_{i}": key for i, (name, key) in pairs if table.identity(name) == keys[key]}
 
-    def outcomes_query(self) -> str | None:
+    def _outcomes_query(self) -> str | None:
         if self.outcomes is None:
             return None
         keys = self._join_keys(self.outcomes, self.predictions)

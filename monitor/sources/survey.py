@@ -84,20 +84,21 @@ def survey_sources(model: Model, timezone: str, previous: Survey | None = None) 
     databases = [side for side, source in sources.items() if is_database(source)]
     known = previous.entries.filter(~pl.col("side").is_in(databases)) if previous else ENTRIES.to_frame()
     entries = [known.join(files, on=files.columns, how="semi")]
-    if (
-        changed := files.join(known, on=files.columns, how="anti")
-        .sort("file")
-        .partition_by("side", as_dict=True)
-    ):
+    changed = files.join(known, on=files.columns, how="anti").sort("file")
+    if changed.height:
         with connect(describe_sources(model), timezone) as connection:
-            for side, source in sources.items():
-                if (some := changed.get((side,))) is not None:
-                    with explaining(source.path):
-                        found = _read(connection, model, source, some["file"].to_list())
-                    entries.append(
-                        some.join(found, on="file", how="left").select(ENTRIES.names()).cast(ENTRIES)
-                    )
+            entries += (
+                _entries(connection, model, source, changed.filter(side=side))
+                for side, source in sources.items()
+                if side in changed["side"]
+            )
     return Survey(pl.concat(entries).with_columns(pl.col("rows").fill_null(0)).sort(pl.all()))
+
+
+def _entries(connection: Connection, model: Model, source: Source, stamps: pl.DataFrame) -> pl.DataFrame:
+    with explaining(source.path):
+        found = _read(connection, model, source, stamps["file"].to_list())
+    return stamps.join(found, on="file", how="left").select(ENTRIES.names()).cast(ENTRIES)
 
 
 def _read(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> pl.DataFrame:

@@ -65,14 +65,9 @@ MEANS = ("mean_prediction", "mean_outcome")
 MOMENTS = ("m2_prediction", "co_moment", "m2_outcome")
 
 
-def recentred(prediction_mean: pl.Expr, outcome_mean: pl.Expr) -> dict[str, pl.Expr]:
-    """A cell's centred sums about other means. They then add, and the amounts themselves are never squared."""
-    prediction, outcome = pl.col("mean_prediction") - prediction_mean, pl.col("mean_outcome") - outcome_mean
-    between = {"m2_prediction": prediction**2, "m2_outcome": outcome**2, "co_moment": prediction * outcome}
-    return {name: pl.col(name) + pl.col("weight") * term for name, term in between.items()}
-
-
 def pooled_moments() -> dict[str, pl.Expr]:
-    """Aggregations that merge the means and centred sums of cells."""
+    """Aggregations that merge the means and centred sums of cells. The amounts themselves are never squared."""
     means = {name: weighted_mean(name) for name in MEANS}
-    return means | {name: term.sum() for name, term in recentred(*means.values()).items()}
+    prediction, outcome = (pl.col(name) - mean for name, mean in means.items())
+    between = {"m2_prediction": prediction**2, "m2_outcome": outcome**2, "co_moment": prediction * outcome}
+    return means | {name: (pl.col(name) + pl.col("weight") * term).sum() for name, term in between.items()}
