@@ -14,7 +14,7 @@ from polars.exceptions import PanicException
 
 from calibrant.flows.filling import fill
 from calibrant.flows.runner import PROGRESS, Runner
-from calibrant.flows.steps import assess_and_record, assess_apart, not_rewound, report_apart
+from calibrant.flows.steps import assess_and_record, assess_apart, not_rewound, refuse_if_outrun, report_apart
 from calibrant.flows.workers import WorkerDiedError, result_of, side_by_side
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Config
@@ -198,8 +198,7 @@ class _Job:
     def looks_back(self) -> bool:
         """As far as can be told without the lock. A store that cannot be read is left for `run` to explain."""
         with suppress(CalibrantError, OSError):
-            latest = self._latest_state(self.config.store_folder(self.name))
-            self.is_look_back = bool(latest and self.as_of < latest.as_of)
+            self._latest_state(self.config.store_folder(self.name))
         return self.is_look_back
 
     def run(self, runner: Runner) -> ModelRun:
@@ -208,12 +207,7 @@ class _Job:
             self._show("waiting for the store", 0)
             with locked(folder):
                 latest = self._latest_state(folder)
-                self.is_look_back = bool(latest and self.as_of < latest.as_of)
                 if not (latest and self.is_look_back):
-                    if latest and self._is_complete(latest):
-                        return self._leave_retired(folder)
-                    if not self.rebuild:  # whose state may be the spare, and older than some parts
-                        remove_unused(folder, latest)  # or a model that fails every night would fill the disk
                     return self._bring_up_to_date(runner, folder, latest)
             return self._look_back(runner, latest)
         except (Exception, PanicException) as error:  # noqa: BLE001 - it fails this model alone
@@ -225,30 +219,35 @@ class _Job:
         )
 
     def _latest_state(self, folder: Path) -> State | None:
+        """It also settles whether this run looks back."""
         try:
-            return read_state(folder)
+            latest = read_state(folder)
         except DataError as damage:
-            if self.rebuild and not isinstance(damage, NewerStoreError):
-                return read_state(folder, SPARE_STATE)
-            raise
+            if not self.rebuild or isinstance(damage, NewerStoreError):
+                raise
+            latest = read_state(folder, SPARE_STATE)
+        self.is_look_back = bool(latest and self.as_of < latest.as_of)
+        return latest
 
     def _bring_up_to_date(self, runner: Runner, folder: Path, previous: State | None) -> ModelRun:
         call, config, name = runner.call, self.config, self.name
-        days_read = self._fill_store(runner, folder, previous)
-        assessment = call(f"{name}: assess", assess_and_record, config, name, self.restate is not None)
+        # A retired model ends once a run has judged its last outcomes. Its sources may then be gone.
+        judged_to = previous.as_of if previous else self.as_of
+        has_ended = config.models[name].has_ended(min(self.as_of, judged_to + timedelta(1)))
+        is_left = bool(has_ended and previous and not (self.rebuild or self.restate))
+        if not self.rebuild:  # whose state may be the spare, and older than some parts
+            remove_unused(folder, previous)  # or a model that fails every night would fill the disk
+        days_read = set() if is_left else self._fill_store(runner, folder, previous)
+        refuse_if_outrun(config, name)
+        if is_left:
+            return self._leave_retired(folder)
+        assessment = call(f"{name}: assess", assess_and_record, config, name, bool(self.restate), has_ended)
         self.is_recorded = True
         self._show("writing the report", 0.95)
         report = call(f"{name}: report", write_report, assessment, config.reports_folder)
         call(f"{name}: export", write_daily_metrics, config, assessment.history, days_read)
         notes, incidents = _notes(assessment), _open(assessment)
         return ModelRun(name, verdict(assessment), report, len(days_read), notes, incidents, is_recorded=True)
-
-    def _is_complete(self, latest: State) -> bool:
-        """A retired model whose last outcomes are stored. Its sources are not read again, and may be gone."""
-        model = self.config.models[self.name]
-        has_all = model.has_ended(min(self.as_of, latest.as_of + timedelta(1)))
-        has_all &= not model.has_retired(latest.days["day"][-1])
-        return has_all and not (self.rebuild or self.restate)
 
     def _leave_retired(self, folder: Path) -> ModelRun:
         model = self.config.models[self.name]

@@ -156,7 +156,7 @@ class Assessment:
 
     @property
     def status(self) -> Status:
-        if self.history.model.has_ended(self.history.as_of):
+        if self.history.model.has_ended(self.history.as_of) and not self.open_incidents:
             return Status.RETIRED
         if self.open_incidents and self.open_incidents[0].acknowledged:
             return Status.ACKNOWLEDGED

@@ -1,5 +1,6 @@
 """The settings of a monitoring policy: limits on metrics, and who hears of what."""
 
+import hashlib
 import math
 import re
 from datetime import date, timedelta
@@ -26,6 +27,11 @@ _LOW = IncidentKind.MISCALIBRATION, IncidentKind.EARLY_WARNING, IncidentKind.CUT
 
 def severity_of(kind: IncidentKind) -> Severity:
     return "low" if kind in _LOW else "high"
+
+
+def channel_key(written: str) -> str:
+    """From the URL as written, so the secret in a variable can change without repeats."""
+    return hashlib.sha256(written.strip().encode()).hexdigest()[:8]
 
 
 def limitable(kind: Kind) -> dict[str, Better]:

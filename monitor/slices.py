@@ -13,6 +13,7 @@ SLICE = ("segment", "value")
 ALL_ROWS = pl.col("segment").is_null()
 
 CROSS = " × "
+MISSING = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Slice:
 
     def __str__(self) -> str:
         pairs = zip(self.columns, self.values, strict=True)
-        conditions = (f"{column} = {'(missing)' if value is None else value}" for column, value in pairs)
+        conditions = (f"{column} = {MISSING if value is None else value}" for column, value in pairs)
         return " and ".join(conditions) or "all rows"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from calibrant.monitor.assessment import Assessment
-from calibrant.monitor.incidents.log import Act, Event
+from calibrant.monitor.incidents.log import CHANGED, Act, Event
 from calibrant.monitor.limits import Light
 from calibrant.monitor.text import printable
 from calibrant.reports import formats
@@ -60,7 +60,7 @@ def log(assessment: Assessment) -> Iterator[Section]:
 
 
 def _detail(event: Event) -> str:
-    if event.detail != "changed" or event.event != Act.SETTINGS:
+    if event.detail != CHANGED or event.event != Act.SETTINGS:
         return printable(formats.capital(event.detail))
     changes = (
         f"{key}: {formats.setting(old)} → {formats.setting(new)}" for key, (old, new) in event.changes.items()

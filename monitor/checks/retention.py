@@ -1,6 +1,6 @@
 """Has the store had to keep days that the sources lost?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from calibrant.monitor.checks.findings import DataFinding, DaysHeld, HistoryLeftOut, PurgedTooSoon
 from calibrant.monitor.checks.rhythm import episodes, once_mature
 from calibrant.monitor.history import DayStatus, History
+from calibrant.monitor.incidents.incident import Incident
 
 IS_STUNTED = pl.col("frozen") & (pl.col("status") == DayStatus.YOUNG)
 """A day that is frozen young can never mature."""
@@ -26,3 +27,9 @@ def lost_rows(history: History, days: pl.DataFrame) -> Iterator[DataFinding]:
         yield HistoryLeftOut(
             opened=history.as_of, days=tuple(outdated["day"]), model_name=history.name, rows=rows
         )
+
+
+def overtaken_holds(history: History, standing: Sequence[Incident]) -> set[str]:
+    """The ids of the holds whose first day was never restored: retention has reached it, and it is frozen for good."""
+    purged = set(history.days.filter("frozen")["day"]) - set(history.held_days)
+    return {each.id for each in standing if each.cause == DaysHeld.cause and each.opened in purged}

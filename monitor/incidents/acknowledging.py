@@ -44,6 +44,8 @@ def acknowledge(store_folder: Path, id: str, night: date, by: str, note: str, un
 
 def carried_forward(old: Entry, new: Entry, night: date) -> tuple[Entry, str | None]:
     """Tonight's entry with the old one's acknowledgement, or without it and with the reason why it came back."""
+    if _side(new.incident) is None:
+        new = replace(new, side=_side(old.incident) or old.side)
     if not old.incident.acknowledged or (old.incident.closed and not new.incident.closed):
         return replace(new, reminders={} if new.incident.closed else old.reminders), None
     if why := None if new.incident.closed else _why_back(old, new.incident, night):
@@ -58,10 +60,19 @@ def carried_forward(old: Entry, new: Entry, night: date) -> tuple[Entry, str | N
 def _why_back(old: Entry, tonight: Incident, night: date) -> str | None:
     if (until := old.incident.acknowledged_until) and night > until:
         return f"it was acknowledged until {until}"
+    if {_side(old.incident) or old.side, _side(tonight)} == {-1, 1}:
+        return "it is now past the opposite limit"
     then, now = old.accepted, _departure(tonight)
     if then is not None and now is not None and now > max(WORSE_FACTOR * then, then + WORSE_STEP):
         return "it is clearly worse than when it was acknowledged"
     return None
+
+
+def _side(incident: Incident) -> int | None:
+    """Of a breach that has a figure. Any other incident whose error changes sign closes, and another opens."""
+    if incident.kind != IncidentKind.LIMIT or incident.observed is None or incident.expected is None:
+        return None
+    return 1 if incident.observed > incident.expected else -1
 
 
 def _departure(incident: Incident) -> float | None:

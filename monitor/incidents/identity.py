@@ -29,14 +29,17 @@ def record(
     is_restated: bool = False,
     retired: Collection[Slice] = (),
     annotate: Callable[[Incident], Incident] = lambda incident: incident,
+    given_up: Collection[str] = (),
 ) -> tuple[Incident, ...]:
     """Bring the ledger up to date, and return all its incidents, oldest first.
 
     The `retired` slices are no longer scored. `annotate` is given each of tonight's incidents once it has its id.
+    `given_up` are the ids of incidents whose rows are gone for good.
     """
     before, basis = read_ledger(store_folder), basis or Basis()
     last_basis = basis if before is None else read_basis(store_folder)
-    after = _reconcile(before or [], found, as_of, partial(_why_closing, last_basis, basis, is_restated))
+    why = partial(_why_closing, last_basis, basis, is_restated, given_up)
+    after = _reconcile(before or [], found, as_of, why)
     after = _stamped(after, before or [], as_of, retired)
     after = [each if each.lapsed else replace(each, incident=annotate(each.incident)) for each in after]
     after, events = _with_news(after, before or [], as_of)
@@ -118,12 +121,14 @@ def _takes_over(heir: Incident, closing: Incident, was_known: bool) -> bool:
     return is_alike and is_news and heir.slice in (closing.slice, Slice())
 
 
-def _why_closing(last: Basis, tonight: Basis, is_restated: bool, incident: Incident) -> Closing:
+def _why_closing(
+    last: Basis, tonight: Basis, is_restated: bool, given_up: Collection[str], incident: Incident
+) -> Closing:
     """An incident that ends on the night of an edit has not been shown to recover."""
     if incident.kind == IncidentKind.LIMIT and last.limit(incident.cause) != tonight.limit(incident.cause):
         return Closing.SETTINGS_CHANGED
     if last.settings == tonight.settings and last.reference == tonight.reference:
-        return Closing.RESTATED if is_restated else Closing.RECOVERED
+        return Closing.RESTATED if is_restated or incident.id in given_up else Closing.RECOVERED
     if not last.settings:  # the last run was an older release's
         return Closing.SUPERSEDED
     return Closing.SETTINGS_CHANGED if last.reference == tonight.reference else Closing.REFERENCE_CHANGED

@@ -33,8 +33,14 @@ _TOLD = pl.List(pl.Struct({"channel": pl.String(), "title": pl.String()}))
 _REMINDERS = pl.List(pl.Struct({"channel": pl.String(), "why": pl.String()}))
 _ENTRIES = pl.Schema(
     {**INCIDENTS, "lapsed": pl.Boolean(), "told": _TOLD, "accepted": pl.Float64(), "reminders": _REMINDERS}
+    | {"side": pl.Int8()}
 )
-_SINCE_FORMAT_1 = [*INCIDENTS.names()[INCIDENTS.names().index("closed_because") :], "accepted", "reminders"]
+_SINCE_FORMAT_1 = [
+    *INCIDENTS.names()[INCIDENTS.names().index("closed_because") :],
+    "accepted",
+    "reminders",
+    "side",
+]
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,8 @@ class Entry:
 
     `told` has the channels that last heard it is open, with the title they heard it under.
     `accepted` is how far off it was when it was acknowledged. `reminders` has the channels that are still to hear
-    that it has come back, with the reason.
+    that it has come back, with the reason. While a breach has no figure, `side` is 1 if it was last above its
+    limit, and -1 if below.
     """
 
     incident: Incident
@@ -51,6 +58,7 @@ class Entry:
     told: dict[str, str] = field(default_factory=dict)
     accepted: float | None = None
     reminders: dict[str, str] = field(default_factory=dict)
+    side: int | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +135,7 @@ def _entry(row: dict[str, Any]) -> Entry:
         {each["channel"]: each["title"] for each in row["told"]},
         row["accepted"],
         {each["channel"]: each["why"] for each in row["reminders"] or ()},
+        row["side"],
     )
 
 
@@ -139,6 +148,7 @@ def write_ledger(store_folder: Path, entries: Sequence[Entry], basis: Basis | No
         | {"lapsed": entry.lapsed, "told": [{"channel": c, "title": t} for c, t in entry.told.items()]}
         | {
             "accepted": entry.accepted,
+            "side": entry.side,
             "reminders": [{"channel": c, "why": w} for c, w in entry.reminders.items()],
         }
         for entry in entries

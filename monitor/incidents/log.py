@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.monitor.config import Config
+from calibrant.monitor.policy import channel_key
 
 FILE = "log.jsonl"
+FIRST, CHANGED = "first recorded", "changed"  # the details of settings
 
 
 class Act(StrEnum):
@@ -62,18 +64,26 @@ def read_log(store_folder: Path) -> tuple[Event, ...]:
 
 
 def log_settings(config: Config, name: str, night: date) -> None:
-    """Those that differ from the last ones logged. A channel's URL is written as asterisks."""
+    """Those that differ from the last ones logged. A channel's URL is written as asterisks, and its key beside it."""
     folder, model = config.store_folder(name), config.models[name]
     routes = [route for route in config.notify.every_route if route.covers(name, model.owner)]
     settings = dict(_flattened(model.model_dump(mode="json", exclude_defaults=True)))
     settings["timezone"] = config.timezone
     settings["routes"] = [route.model_dump(mode="json", exclude_defaults=True) for route in routes] or None
+    settings["channels"] = [
+        channel_key(url.get_secret_value()) for route in routes for url in route.urls
+    ] or None
     last = {key: new for event in read_log(folder) for key, (_, new) in event.changes.items()}
+    if last.get("routes") and "channels" not in last:  # an older log, to which they are no change
+        last["channels"] = settings["channels"]
+        append(
+            folder, [Event(night, Act.SETTINGS, detail=FIRST, changes={"channels": [None, last["channels"]]})]
+        )
     pairs = {key: [last.get(key), settings.get(key)] for key in last | settings}
     if changes := {key: [old, new] for key, (old, new) in pairs.items() if old != new}:
         append(
             folder,
-            [Event(night, Act.SETTINGS, detail="changed" if last else "first recorded", changes=changes)],
+            [Event(night, Act.SETTINGS, detail=CHANGED if last else FIRST, changes=changes)],
         )
 
 

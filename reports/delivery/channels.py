@@ -1,6 +1,5 @@
 """Sending through Apprise. A URL is a secret, and no part of one but its scheme leaves this module."""
 
-import hashlib
 import json
 import logging
 import os
@@ -14,7 +13,7 @@ from urllib.error import HTTPError
 
 from calibrant.monitor.errors import CalibrantError
 from calibrant.monitor.findings import IncidentKind
-from calibrant.monitor.policy import Notify, Route
+from calibrant.monitor.policy import Notify, Route, channel_key
 from calibrant.reports.delivery.messages import Message, split
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -33,12 +32,10 @@ class ChannelError(CalibrantError):
 
 
 class Channel:
-    """`key` is from the URL as written, so the secret in a variable can change without repeats."""
-
     def __init__(self, place: int, written: str, routes: Sequence[Route] = ()) -> None:
         hint = re.match(rf"\w+(?=://)|{_VARIABLE.pattern}", written)
         self.name = f"channel {place} ({hint[0]})" if hint else f"channel {place}"
-        self.key, self._written = hashlib.sha256(written.encode()).hexdigest()[:8], written
+        self.key, self._written = channel_key(written), written
         self._routes = routes
 
     def wants(self, kind: IncidentKind, model: str | None, owner: str = "") -> bool:

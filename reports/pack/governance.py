@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from calibrant.monitor.incidents.log import Act
+from calibrant.monitor.incidents.log import CHANGED, Act
 from calibrant.monitor.pack import ModelPack
 from calibrant.reports.formats import Cell, Record, capital, setting
 from calibrant.reports.pack.exhibit import AMOUNT, MODEL, SLICE, Exhibit, Field, day, number, state, text
@@ -82,7 +82,7 @@ def acknowledgement_records(pack: ModelPack) -> list[Record]:
 
 def change_records(pack: ModelPack) -> list[Record]:
     """The log's first record of the settings is no change."""
-    changes = [each for each in pack.log if each.event == Act.SETTINGS][1:]
+    changes = [each for each in pack.log if each.event == Act.SETTINGS and each.detail == CHANGED]
     return [
         {"night": each.night, "setting": key, "old": setting(old), "new": setting(new)}
         for each in changes

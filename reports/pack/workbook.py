@@ -10,6 +10,7 @@ import polars as pl
 from xlsxwriter import Workbook
 
 from calibrant.monitor.pack import Missing, ModelPack
+from calibrant.monitor.slices import CROSS, MISSING, SLICE, slices_of
 from calibrant.monitor.store import replace_file
 from calibrant.reports import formats
 from calibrant.reports.pack.exhibit import MODEL, Exhibit, text
@@ -72,11 +73,19 @@ def _write_sheet(book: Workbook, name: str, title: str, exhibits: Sequence[tuple
     if not tables:
         sheet.write(len(gaps) + 2, 0, "None.")
         return
-    table = _with_totals_named(pl.concat(tables, how="diagonal_relaxed"))
+    table = _with_totals_named(_with_plain_values(pl.concat(tables, how="diagonal_relaxed")))
     fields = [MODEL, *(field for _, exhibit in exhibits for field in exhibit.fields)]
     cells = {key: cell for field in fields for key, cell in field.cells.items() if key in table}
     table = table.select(pl.col(key).alias(heading) for key, (heading, _) in cells.items())
     _write_table(book, sheet, len(gaps) + 2, table, dict(cells.values()))
+
+
+def _with_plain_values(table: pl.DataFrame) -> pl.DataFrame:
+    """Crossed values are written as their columns are: north × web, under region × channel."""
+    if not set(SLICE) <= set(table.columns):
+        return table
+    values = [CROSS.join(value or MISSING for value in each.values) or None for each in slices_of(table)]
+    return table.with_columns(value=pl.Series(values, dtype=pl.String))
 
 
 def _with_totals_named(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,9 @@ from calibrant.flows import incidents, run
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.findings import IncidentKind
-from calibrant.monitor.incidents import acknowledge
+from calibrant.monitor.incidents import acknowledge, record
 from calibrant.monitor.incidents.incident import Incident
+from calibrant.monitor.incidents.log import log_settings, read_log
 from calibrant.monitor.limits import check_limits
 from calibrant.reports.wording.limits import sentence
 
@@ -203,6 +205,40 @@ def test_a_retired_model_takes_in_its_last_outcomes_and_is_no_outage(world):
     (world.folder / "p.parquet").unlink()
     later = world.night(400)
     assert (later.failure, later.verdict.status, later.report) == (None, "retired", last.report)
+
+
+def test_the_last_outcomes_of_a_retiring_model_are_judged_though_nights_were_missed(world):
+    world.write("p.parquet", graded([GOOD] * 19 + [BAD])).configure(
+        horizon_days=5, retired=day(19), limits=AUC
+    )
+    assert world.night(22).incidents == ()
+    late = world.night(30)
+    assert (late.verdict.status, [each.observed for each in late.incidents]) == ("incident", [auc(BAD)])
+    assert world.night(31).verdict.status == "retired"
+    assert incidents(world.config)["closed_because"].to_list() == ["retired"]
+
+
+@pytest.mark.parametrize("between", [False, True], ids=["overnight", "while it waits to close"])
+def test_an_acknowledged_breach_comes_back_on_the_other_side(tmp_path, between):
+    def night(offset, observed, expected):
+        breach = Incident(model="m", kind=IncidentKind.LIMIT, cause="bias", opened=day(offset), message="")
+        return record(tmp_path, [replace(breach, observed=observed, expected=expected)], day(offset))[0]
+
+    acknowledge(tmp_path, night(0, 1.3, 1.25).id, day(0), "validation", "Known", None)
+    assert night(1, 1.28, 1.25).acknowledged
+    assert all(night(offset, None, 0.8).acknowledged for offset in (2, 3) if between)
+    assert not night(4, 0.79, 0.8).acknowledged
+    assert read_log(tmp_path)[-1].detail == "it is now past the opposite limit"
+
+
+def test_a_change_of_channel_is_logged_without_its_address(world):
+    world.store.mkdir(parents=True)
+    for offset, secret in enumerate(["s3cret", "s3cret", "s3cret2"]):
+        config = load_config(world.configure(top=f'notify.urls = "json://127.0.0.1/{secret}"').config)
+        log_settings(config, "m", day(offset))
+    first, change = log_of(world)
+    assert (change["night"], list(change["changes"])) == (str(day(2)), ["channels"])
+    assert "s3cret" not in str([first, change])
 
 
 def with_release(world, rows, is_new, **settings):

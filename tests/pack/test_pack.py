@@ -276,6 +276,17 @@ def test_the_first_page_has_limits_acknowledgements_and_changes_of_settings(worl
     )
 
 
+def test_the_workbook_writes_crossed_values_as_it_writes_their_columns(world, calibrant):
+    rows = scored(3, 50).with_columns(
+        region=pl.lit("north"), channel=pl.when(col("id") % 2 == 0).then(pl.lit("web"))
+    )
+    world.write("p.parquet", rows).configure(segments=[["region", "channel"]]).run(2)
+    pack_of(world, calibrant, day(0), day(2))
+    book = openpyxl.load_workbook(written(world, ".xlsx"))
+    named = {row[2] for sheet in book for row in sheet.values if row[1:2] == ("region × channel",)}
+    assert named == {"north × web", "north × (missing)"}
+
+
 def test_migration_follows_an_account_whose_id_includes_the_day(world, calibrant):
     rows = scored(days=2, rows_a_day=4).with_columns(id=col("id") % 4, y=0)
     rows = rows.with_columns(p=pl.Series([0.1, 0.1, 0.1, 0.7, 0.1, 0.1, 0.7, 0.7]))

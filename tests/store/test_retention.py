@@ -183,9 +183,10 @@ class TestHolds:
         assert {each.closed_because for each in read_incidents(table.store)} == {"restated"}
 
     def test_a_held_day_becomes_history_once_retention_reaches_it(self, table):
-        table.write("p.parquet", ROWS.filter(OFFSET != 7)).fill(19)
-        history = table.write("p.parquet", ROWS.filter(OFFSET > 7)).fill(19)
+        table.write("p.parquet", ROWS.filter(OFFSET != 7)).run(19)
+        history = table.write("p.parquet", ROWS.filter(OFFSET > 7)).run(19)
         assert (history.held_days, totals(history)) == ((), totals_of(ROWS))
+        assert [each.closed_because for each in read_incidents(table.store)] == ["restated"]
 
     def test_a_rebuild_recovers_purged_days_when_the_state_is_damaged(self, table):
         table.write("p.parquet", ROWS[1_000:]).run(19)
