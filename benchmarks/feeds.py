@@ -211,6 +211,7 @@ def history_of(cells, amounts, horizon, detail=None):
         frozen=False,
         repeats=0,
         unobserved=0,
+        targets=0,
         set_aside=[],
     )
     if detail is None:

@@ -1,5 +1,6 @@
 """The settings of `calibrant.toml`, validated."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -42,6 +43,10 @@ MAX_SEGMENTS = 20
 MAX_FEATURES = 1_000
 MAX_GRADES = 30
 DEFAULT_OUTPUT = "calibrant-output"
+TARGET_DATE, DAYS_AHEAD = "target_date", "days_ahead"  # the names of a forecast's columns that are worked out
+
+LeadUnit = Literal["hours", "days", "weeks", "months"]
+Missing = Literal["unknown", "negative", "zero", "ignore"]
 
 
 def _label_text(value: Any) -> str:
@@ -109,6 +114,35 @@ class Predictions(Source):
     points: Points | None = None
     version: Column | None = None
     challengers: Columns = ()
+    issued: Column | None = None
+    lead: Column | None = None
+    lead_unit: LeadUnit | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _target_by_lead(cls, given: Any) -> Any:
+        is_implied = isinstance(given, dict) and all(map(given.get, ("issued", "lead", "lead_unit")))
+        return {"time": TARGET_DATE} | given if is_implied else given
+
+    @model_validator(mode="after")
+    def _whole_forecast(self) -> Self:
+        if self.lead and not (self.issued or self.lead_unit):
+            raise ValueError('sets `lead` alone. Add `issued`, or a `lead_unit` such as "days" or "weeks"')
+        if self.lead_unit and not self.lead:
+            raise ValueError("sets `lead_unit` but no `lead`. Name the column that holds the lead")
+        if self.issued and _label_text(self.issued) == _label_text(self.time):
+            raise ValueError("has one column as `time` and `issued`. Set `time` to the date that is forecast")
+        own = {_label_text(name) for name in (self.issued, self.lead) if name}
+        if own and (not self.id or own & set(map(_label_text, self.id))):
+            raise ValueError(
+                'has leads, so `id` must name the target, with no issue date or lead, as in ["store", "date"]'
+            )
+        return self
+
+    @property
+    def lead_column(self) -> str | None:
+        """None unless these are forecasts whose `time` is their target's."""
+        return self.lead or (self.issued and DAYS_AHEAD)
 
     @property
     def dated_ids(self) -> list[str]:
@@ -125,7 +159,7 @@ class Outcomes(Source):
     time: Column | None = None
     positive: Labels = ()
     negative: Labels = ()
-    missing: Literal["unknown", "negative"] = "unknown"
+    missing: Missing = "unknown"
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -147,6 +181,10 @@ class Outcomes(Source):
     @property
     def is_events_only(self) -> bool:
         return self.missing == "negative"
+
+    @property
+    def omits_zeros(self) -> bool:
+        return self.missing == "zero"
 
 
 class Costs(Settings):
@@ -252,8 +290,8 @@ class Model(ModelPolicy):
     @field_validator("segments")
     @classmethod
     def _with_implied(cls, segments: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        version = getattr(info.data.get("predictions"), "version", None)
-        implied = {_label_text(name): name for name in (*info.data.get("protected", ()), version) if name}
+        own = (getattr(info.data.get("predictions"), key, None) for key in ("version", "lead_column"))
+        implied = {_label_text(name): name for name in (*info.data.get("protected", ()), *own) if name}
         listed = set(map(_label_text, segments))
         return *segments, *(name for key, name in implied.items() if key not in listed)
 
@@ -310,6 +348,7 @@ class Model(ModelPolicy):
         given |= {f"costs.{key}" for key in self.costs.model_dump(exclude_defaults=True)}
         given |= {f"outcomes.{key}" for key in self.outcomes.model_dump(exclude_defaults=True)}
         given |= {f"predictions.{key}" for key in self.predictions.model_dump(exclude_defaults=True)}
+        given |= {f'outcomes.missing = "{self.outcomes.missing}"'}
         if wrong := sorted(given & foreign_settings(self.kind)):
             raise ValueError(f"is a {self.kind} model, which takes no `{wrong[0]}`. Remove it")
         return self
@@ -345,8 +384,16 @@ class Model(ModelPolicy):
 
     def is_protected(self, segment: str | None) -> bool:
         """Whether its slices are those of a `protected` column, alone or crossed with others."""
-        columns = {segment or "", *(segment or "").split(CROSS)}
-        return not set(map(_label_text, self.protected)).isdisjoint(map(_label_text, columns))
+        return _is_made_of(segment, self.protected)
+
+    def is_by_lead(self, segment: str | None) -> bool:
+        """Whether each of its slices holds the forecasts of one lead."""
+        return _is_made_of(segment, [lead] if (lead := self.predictions.lead_column) else [])
+
+
+def _is_made_of(segment: str | None, names: Sequence[str]) -> bool:
+    columns = {segment or "", *(segment or "").split(CROSS)}
+    return not set(map(_label_text, names)).isdisjoint(map(_label_text, columns))
 
 
 class Config(FleetPolicy):

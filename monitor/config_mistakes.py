@@ -18,7 +18,7 @@ _MEANINGS = {
     "predictions": "a table with `path`, `time` and `value`",
     "outcomes": "a table with `value`, and with `path` and `id` if the outcomes are in another file",
     "path": "a Parquet file, glob or folder, a CSV file or a DuckDB file",
-    "time": "the column that says when the prediction was made",
+    "time": "the column that says when the prediction was made, or the date that a forecast is for",
     "value": "the column that holds the prediction",
     "reference": "a first and a last day, such as reference = [2026-01-01, 2026-03-31]",
     "exclude": "a list of first and last days, such as exclude = [[2026-12-24, 2026-12-26]]",

@@ -23,7 +23,7 @@ class DayStatus(StrEnum):
     MATURE = "mature"
     YOUNG = "young"  # outcomes are still due
     WITHHELD = "withheld"  # too many unusable rows
-    INCOMPLETE = "incomplete"  # the feed lacks its events
+    INCOMPLETE = "incomplete"  # the feed lacks its events, its sales or its zeros
     OUTDATED = "outdated"  # frozen under settings that cannot be pooled with today's
 
 
@@ -37,6 +37,7 @@ DAYS = pl.Schema(
         "rows": pl.Int64(),  # usable: with_outcome + unobserved + those whose outcome is missing
         "with_outcome": pl.Int64(),
         "unobserved": pl.Int64(),  # fail the `observed` condition
+        "targets": pl.Int64(),  # the different ones that the rows forecast. 0 unless the predictions have leads
         "events": pl.Int64(),  # probability models
         "predicted": pl.Float64(),  # the sum of the predictions that have an outcome
         # The outcomes that the source held, by their own date: null for those that have none
@@ -47,6 +48,8 @@ DAYS = pl.Schema(
 
 HAS_FIGURES = (pl.col("status") == DayStatus.MATURE) & (pl.col("with_outcome") > 0)
 OBSERVED = pl.col("rows") - pl.col("unobserved")  # the rows that can have an outcome
+ARRIVED = pl.col("arrivals").list.eval(pl.element().struct.field("rows")).list.sum()
+LEADS = pl.when(pl.col("targets") > 0).then(pl.col("rows") / pl.col("targets")).otherwise(1.0)  # to a target
 SET_ASIDE = pl.col("set_aside").list.eval(pl.element().struct.field("rows")).list.sum()
 
 
@@ -101,6 +104,9 @@ class History:
     input_cells: Callable[[str, pl.Series], pl.DataFrame | None] | None = None  # given a table and some days
     releases: tuple[Release, ...] = ()
     shadows: Mapping[str, pl.LazyFrame] = field(default_factory=dict)  # their tables, by name
+    issues: Mapping[date, int] = field(
+        default_factory=dict
+    )  # forecasts with leads, by the day of their issue
 
     @property
     def in_outline(self) -> "History":
@@ -113,6 +119,13 @@ class History:
     def mature_days(self) -> pl.Series:
         """The days that have figures: old enough, and with at least one outcome."""
         return self.days.filter(HAS_FIGURES)["day"]
+
+    @cached_property
+    def deliveries(self) -> pl.DataFrame:
+        """Each `day` on which predictions were made, and its `rows`."""
+        if self.issues:
+            return pl.DataFrame(sorted(self.issues.items()), ["day", "rows"], orient="row")
+        return self.days.filter(pl.col("status") != DayStatus.OUTDATED).select("day", rows="source_rows")
 
     @property
     def released(self) -> date | None:

@@ -9,8 +9,11 @@
 {%- endmacro %}
 
 WITH predictions AS (
+    SELECT * {% if has_leads %}EXCLUDE (issued){% endif %}
+    {% if omits_zeros %}, day + {{ horizon }} <= {{ as_of | literal }} AS is_mature{% endif %}
     FROM ({{ predictions }})
     WHERE day BETWEEN {{ days[0] | literal }} AND {{ days[-1] | literal }}
+    {% if has_leads %}AND coalesce(issued, day) <= {{ as_of | literal }}{% endif %}
     {% if has_gaps %}AND day IN (SELECT unnest({{ days | literal }})){% endif %}
 )
 

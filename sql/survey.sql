@@ -11,6 +11,7 @@ SELECT
     {{ 'plausible(side.%s)' % day if day else 'NULL::DATE' }} AS day,
     {{ 'label_text(side.label)' if 'label' in columns else 'NULL::VARCHAR' }} AS label,
     {{ version or 'NULL::VARCHAR' }} AS version,
+    {{ 'side.issued' if 'issued' in columns else 'NULL::DATE' }} AS issued,
     count(*) AS rows,
     (sum(hash(side.case_hash, {{ hashed(others) }}{{ types | literal }})) % {{ modulus }})::BIGINT AS fingerprint,
     (sum(side.case_hash) % {{ modulus }})::BIGINT AS cases,
@@ -18,4 +19,4 @@ SELECT
     {{ 'count(*) - count(whole_id)' if 'whole_id' in columns else 0 }} AS without_id,
     least({% for name in columns if not lone_file %}count(side.{{ name }}), {% endfor %} 1) = 0 AS has_empty_column,
 FROM (SELECT *, hash({{ hashed(case) }}1) AS case_hash FROM ({{ side }})) AS side
-GROUP BY ({% for name in ('file', day, 'label', 'version') if name in columns %}side.{{ name }}{{ ', ' if not loop.last }}{% endfor %})
+GROUP BY ({% for name in ('file', day, 'label', 'version', 'issued') if name in columns %}side.{{ name }}{{ ', ' if not loop.last }}{% endfor %})

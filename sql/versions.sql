@@ -2,11 +2,11 @@
 {% set ids = keys | join(', ') | replace('key_', 'id_') %}
 SELECT day, count(*) AS cases, min(first) AS first, max(last) AS last
 FROM (
-    SELECT day, min(version) AS first, max(version) AS last
+    SELECT COLUMNS('^(day|id_\d+|lead|target)$'), min(version) AS first, max(version) AS last
     FROM ({{ predictions }})
     WHERE day IN (SELECT unnest({{ days | literal }}))
     AND {{ ids | replace(',', ' IS NOT NULL AND') }} IS NOT NULL
-    GROUP BY day, {{ ids }}
+    GROUP BY ALL
 )
 WHERE first < last
 GROUP BY day

@@ -38,6 +38,7 @@ def history_of(rows, kind="probability", name="model", as_of=None, **settings):
         frozen=False,
         repeats=0,
         unobserved=0,
+        targets=0,
         set_aside=[],
         arrivals=[],
     )

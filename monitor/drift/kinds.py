@@ -85,7 +85,7 @@ class ProbabilitySignals:
             squares=of_squares,
         )
         # Where a missing outcome is unknown, it may still come. Otherwise the row can never have one.
-        if model.outcomes.missing == "unknown":
+        if not model.outcomes.is_events_only:
             rows, of_rows = all_rows, of_all_rows
         return mature, counts_of(
             cells, (rows > 0) & (model.horizon_days > 0), rows, events=events, predicted=of_rows

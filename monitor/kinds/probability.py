@@ -240,7 +240,7 @@ PROBABILITY = Kind(
             "predictions.points",
             "outcomes.positive",
             "outcomes.negative",
-            "outcomes.missing",
+            'outcomes.missing = "negative"',
         }
         | {"costs.false_positive", "costs.false_negative", "costs.current_cutoff"}
         | {"costs.capacity", "costs.review_cost", "costs.catch_value"}

@@ -52,6 +52,8 @@ def migration(scope: Scope) -> Migration:
     dated = scope.model.predictions.dated_ids
     if len(dated) == len(scope.model.predictions.id):
         raise Missing("the predictions have no `id` by which to follow a case")
+    if scope.model.predictions.lead_column:
+        raise Missing("a case has a forecast for each lead, and so no one grade")
     if len(days) < 2:
         raise Missing("the period has predictions on one day only")
     first, last = days[0], days[-1]

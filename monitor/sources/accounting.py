@@ -61,7 +61,7 @@ def _count_repeats(batch: Batch, days: list[date]) -> pl.DataFrame:
     """In the source, since after the join a repeated prediction looks like a repeated outcome."""
     with batch.opened() as (connection, sides):
         version = sides.version_place(batch.versions)
-        repeats = sides.query("repeats", version, days=days, has_versions=bool(version))
+        repeats = sides.query("repeats", version, days=days, as_of=batch.as_of)
         counted: pl.DataFrame = connection.sql(repeats).pl()
     return counted
 

@@ -73,6 +73,7 @@ class Batch:
             horizon=self.model.horizon_days,
             dated=self.model.outcomes.time is not None,
             events_only=self.model.outcomes.is_events_only,
+            omits_zeros=self.model.outcomes.omits_zeros,
             narrowed=narrowed,
             only_new=only_new,
         )
@@ -122,7 +123,7 @@ def read_batch(batch: Batch, advance: Advance) -> Generator[pl.DataFrame, None, 
 def _spill_join(batch: Batch, spill: Spill, narrowed: bool, advance: Advance) -> list[Vocabulary] | None:
     """None if the join explodes, and must be narrowed."""
     model = batch.model
-    may_explode = model.outcomes.path and model.outcomes.missing == "unknown" and not narrowed
+    may_explode = model.outcomes.path and not (model.outcomes.is_events_only or narrowed)
     room = JOIN_GROWTH * sum(batch.rows) if may_explode else math.inf
     with batch.opened() as (connection, sides):
         vocabularies = read_vocabularies(connection, sides, batch.days)

@@ -39,7 +39,7 @@ def changes(model: Model, timezone: str, before: Survey, then: date, now: Survey
     revised = _in_reach(model, days, {*gone["day"], *added.filter(~is_new)["day"]})
     added = added.filter(is_new)
     added_to = _in_reach(model, days, set(added["day"])) - revised
-    if added_to and (model.outcomes.missing == "unknown" or added["day"].has_nulls()):
+    if added_to and (not model.outcomes.is_events_only or added["day"].has_nulls()):
         # A new outcome could belong to any earlier day, and only its id says which.
         since = added["day"].drop_nulls().sort().head(1).to_list()
         added_to &= days_with_outcomes(model, timezone, now, files_of(added), *since)

@@ -5,7 +5,7 @@ import polars as pl
 from calibrant.monitor.config import Model
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
-from calibrant.monitor.sources.repeats import IDS, OUTCOME_COLUMNS, drop_repeats, hash_of
+from calibrant.monitor.sources.repeats import IDS, OUTCOME_COLUMNS, TARGET, drop_repeats, hash_of
 from calibrant.monitor.sources.screening import Reason, faults, split
 from calibrant.monitor.sources.versions import fold_shadows
 from calibrant.monitor.summary import Summary
@@ -15,7 +15,7 @@ TALLY = pl.Schema(
     {"day": pl.Date(), "of": pl.String(), "reason": pl.String(), "dated": pl.Date(), "rows": pl.Int64()}
 )
 """What a summary lacks. `of` is arrivals (by `dated`), set_aside (by `reason`), shadow_rows, or one of `COUNTS`."""
-COUNTS = ("unobserved", "outcomes", "matches")
+COUNTS = ("unobserved", "outcomes", "matches", "targets")
 
 
 def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -46,8 +46,12 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
         _tally("unobserved", usable.select("day", counts=~observed)),
         _tally("shadow_rows", shadows.select("day", counts=True)),
     ]
+    if "lead" in rows:
+        tallies.append(_tally("targets", usable.select(TARGET).unique().select("day", counts=True)))
     if events_only:
         usable = usable.with_columns(outcome=pl.when(observed).then(outcome.fill_null(0)))
+    if model.outcomes.omits_zeros:
+        usable = usable.with_columns(outcome.fill_null(pl.when(observed, "is_mature").then(0)))
     if model.outcomes.time:
         usable = usable.with_columns(age=(pl.col("outcome_day") - pl.col("day")).dt.total_days())
     if "false_negative_cost" in usable:

@@ -1,4 +1,4 @@
-"""Leave one row for each id and day."""
+"""Leave one row for each id, day and lead."""
 
 from functools import reduce
 from operator import xor
@@ -11,13 +11,16 @@ from calibrant.monitor.errors import DataError
 from calibrant.monitor.summary.shadows import SHADOWS
 
 IDS = pl.selectors.starts_with("id_")
+TARGET = pl.selectors.by_name("day", "target", require_all=False) | IDS
+"""What an outcome belongs to. Forecasts of it at several leads are different cases."""
+CASE = TARGET | pl.selectors.by_name("lead", require_all=False)
 OUTCOME_COLUMNS = ("outcome", "outcome_day", "outcome_time")
 
 
 def drop_repeats(rows: pl.DataFrame, events_only: bool) -> pl.DataFrame:
     """The latest prediction stands. Where time cannot tell which that is, the row is marked `ambiguous`."""
     rows = rows.with_columns(ambiguous=False)
-    key = ["day", *rows.select(IDS).columns]
+    key = rows.select(CASE).columns
     if len(key) == 1:
         return rows
     key += ["version"] if "version" in rows else []

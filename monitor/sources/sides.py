@@ -8,6 +8,7 @@ from calibrant.monitor.config import Model, Source
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.sources.connection import Connection
 from calibrant.monitor.sources.labels import Labels
+from calibrant.monitor.sources.leads import forecast_columns, with_derived_columns
 from calibrant.monitor.sources.opening import open_table
 from calibrant.monitor.sources.table import Table
 from calibrant.monitor.sources.versions import NO_VERSION
@@ -51,7 +52,9 @@ class Sides:
     def query(self, name: str, segments: Mapping[str, str] | None = None, **values: object) -> str:
         """One of the templates that take both sides."""
         sides = {"predictions": self._predictions_query(segments or {}), "outcomes": self._outcomes_query()}
-        return query(name, keys=self.keys, **sides, **values)
+        return query(
+            name, keys=self.keys, has_leads=bool(self.model.predictions.lead_column), **sides, **values
+        )
 
     def version_place(self, versions: Collection[str]) -> dict[str, str]:
         """A column for each row's place among the `versions`, if there are any."""
@@ -64,7 +67,9 @@ class Sides:
         table, source = self.predictions, self.model.predictions
         columns = {"day": table.day(source.time), "prediction": table.score(source.value), **segments}
         columns |= {f"id_{i}": table.identity(name) for i, name in enumerate(source.id)}
-        if source.id and table.type(source.time) != "DATE":
+        if source.lead_column:
+            columns |= forecast_columns(table, source)
+        elif source.id and table.type(source.time) != "DATE":
             columns["time"] = table.instant(source.time)
         # A challenger's column may be younger than some of the files.
         columns |= {
@@ -135,7 +140,8 @@ class Sides:
 
 def open_side(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> Table:
     if source is model.predictions:
-        return open_table(connection, source, model.predictions.value, files, model.segments)
+        table = open_table(connection, source, model.predictions.value, files, model.segments)
+        return with_derived_columns(table, model.predictions)
     return open_table(connection, source, source.id[0], files)
 
 

@@ -13,6 +13,7 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.sources.connection import Connection, connect, explaining
 from calibrant.monitor.sources.files import listing
 from calibrant.monitor.sources.labels import Labels, settle_labels
+from calibrant.monitor.sources.leads import issue_day
 from calibrant.monitor.sources.screening import MAX_SEGMENT_VALUES, refuse_if_too_fine
 from calibrant.monitor.sources.sides import cost_settings, describe_sources, observed_column, open_side
 from calibrant.monitor.sources.table import FILE_COLUMN, Table
@@ -31,6 +32,7 @@ ENTRIES = pl.Schema(
         "day": pl.Date(),  # of the prediction, or on the outcomes' side of the outcome
         "label": pl.String(),
         "version": pl.String(),
+        "issued": pl.Date(),  # of a forecast that has a lead
         "rows": pl.Int64(),
         "without_id": pl.Int64(),  # on the outcomes' side
         "fingerprint": pl.Int64(),  # of every value that is read, and its type
@@ -61,6 +63,10 @@ class Survey:
             self.predictions.drop_nulls("day").select("day", pl.col("version").fill_null(NO_VERSION)).unique()
         )
 
+    def made_by(self, as_of: date) -> pl.DataFrame:
+        """The predictions' entries, but for forecasts that were issued later."""
+        return self.predictions.filter(pl.col("issued").fill_null(as_of) <= as_of)
+
     @property
     def undated_rows(self) -> int:
         return int(self.predictions.filter(pl.col("day").is_null())["rows"].sum())
@@ -73,7 +79,7 @@ class Survey:
         """How many outcomes, or in a feed of events how many events, are dated within these days."""
         given = self.outcomes.filter(pl.col("day").fill_null(as_of).is_between(first, as_of))
         if (labels := self.labels(model)) and model.outcomes.value:
-            wanted = labels.positive + (labels.negative if model.outcomes.missing == "unknown" else ())
+            wanted = labels.positive + (() if model.outcomes.is_events_only else labels.negative)
             given = given.filter(pl.col("label").is_in(wanted))
         return int(given["rows"].sum())
 
@@ -187,7 +193,9 @@ def _columns(table: Table, model: Model) -> dict[str, str]:
     predictions, outcomes = model.predictions, model.outcomes
     columns = {}
     if table.source is predictions:
-        columns = {"day": table.day(predictions.time)} | observed_column(model)
+        columns = (
+            {"day": table.day(predictions.time)} | observed_column(model) | issue_day(table, predictions)
+        )
         columns |= {"version": table.raw(predictions.version)} if predictions.version else {}
     if table.source is outcomes:
         parts = (table.text(name) if table.is_text(name) else table.raw(name) for name in outcomes.id)
@@ -205,6 +213,7 @@ def _raw_columns(table: Table, model: Model) -> dict[str, str]:
     if table.source is predictions:
         grouped = {segment_column(i): name for i, name in enumerate(model.segments)}
         named += [predictions.value, predictions.time, predictions.weight, *cost_settings(model).values()]
+        named += [predictions.issued]
         named += [name for name in predictions.challengers if table.alike(name)]
     if table.source is outcomes or outcomes.path is None:
         named += [outcomes.time]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from calibrant.monitor.config import Predictions, Source
 from calibrant.monitor.errors import DataError
@@ -26,6 +27,11 @@ NULL_TYPE = '"NULL"'
 _RAGGED = " If those are not its header, mend the line that has too many or too few fields."
 
 
+class Derived(NamedTuple):
+    sql: str
+    type: str
+
+
 @dataclass(frozen=True)
 class Table:
     source: Source
@@ -36,10 +42,12 @@ class Table:
     """For columns that SQL could not tell apart, and so were renamed: the name that the source gives each."""
     mixed: frozenset[str] = frozenset()
     """The folded names of the columns whose type differs from file to file."""
+    derived: Mapping[str, Derived] = field(default_factory=dict)
+    """Columns that the source lacks, and that are worked out from its own."""
 
     def alike(self, column: str) -> list[str]:
         """Case matters only where it tells two columns apart."""
-        if column in self.headings:
+        if column in self.headings or column in self.derived:
             return [column]
         headings = {name: self.headings.get(name, name).strip() for name in self.own_columns}
         exact = [name for name, heading in headings.items() if heading == column.strip()]
@@ -74,11 +82,15 @@ class Table:
         return column.split(CROSS) if CROSS in column and not self.alike(column) else []
 
     def raw(self, column: str) -> str:
+        if column in self.derived:
+            return self.derived[column].sql
         if parts := self.crossed(column):
             return f"crossed([{', '.join(map(self.segment, parts))}])"
         return f"source.{identifier(self.find(column))}"
 
     def type(self, column: str) -> str:
+        if column in self.derived:
+            return self.derived[column].type
         return "VARCHAR" if self.crossed(column) else self.types[self.find(column)]
 
     def is_text(self, column: str) -> bool:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from calibrant.monitor.errors import DataError
-from calibrant.monitor.sources.repeats import IDS
+from calibrant.monitor.sources.repeats import CASE, IDS
 from calibrant.monitor.summary.shadows import shadow_column
 
 NO_VERSION = "(missing)"
@@ -67,7 +67,7 @@ def fold_shadows(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     `rows` has one for each day, id and `version`, which is an enum of the oldest first. A case is its oldest
     version's. A version that mostly scores the cases of older ones is a shadow on its other cases too.
     """
-    case, age = ["day", *rows.select(IDS).columns], pl.col("version").to_physical()
+    case, age = rows.select(CASE).columns, pl.col("version").to_physical()
     rows = rows.with_columns(is_shadow=(age > age.min().over(case)) & pl.all_horizontal(IDS.is_not_null()))
     is_shadow = pl.col("is_shadow") | (pl.mean("is_shadow").over("day", "version") > SHADOW_SHARE)
     rows = rows.with_columns(is_shadow=is_shadow)

@@ -28,6 +28,7 @@ def commit(plan: Plan, days: pl.DataFrame, remade: pl.DataFrame) -> State:
         earlier_start=_earlier_start(plan, days),
         survey=_saved_survey(plan),
         versions=plan.versions,
+        issues=_issues(plan),
     )
     if plan.is_rebuild or not (plan.previous and plan.previous.is_same_as(state)):
         write_state(plan.folder, state)
@@ -81,14 +82,30 @@ def _beyond_frozen(plan: Plan, days: pl.DataFrame, otherwise: date) -> date:
 def _unused_outcomes(plan: Plan, days: pl.DataFrame) -> int:
     """A purge leaves outcomes whose predictions are gone, so the count starts beyond their reach."""
     model, first = plan.model, _beyond_frozen(plan, days, days["day"][0])
+    if (
+        model.predictions.lead_column
+    ):  # one outcome serves several rows, and the actuals predate the forecasts
+        return 0
     if model.outcomes.time:
         arrivals = days["arrivals"].explode().drop_nulls().struct.unnest()
         used = arrivals.filter(pl.col("dated").fill_null(first) >= first)["rows"].sum()
     elif days["frozen"].any():
         return 0
     else:
-        used = days["events" if model.outcomes.is_events_only else "with_outcome"].sum()
+        used = days[
+            {"negative": "events", "zero": "outcomes"}.get(model.outcomes.missing, "with_outcome")
+        ].sum()
     return max(plan.survey.outcomes_given(model, first, plan.as_of) - int(used), 0)
+
+
+def _issues(plan: Plan) -> dict[date, int]:
+    """The store remembers those that a purge has taken. Purged by its targets, the oldest issues are left short."""
+    made = plan.survey.made_by(plan.as_of).drop_nulls("issued")
+    now = dict(made.group_by("issued").agg(pl.sum("rows")).sort("issued").rows())
+    if not (now and plan.previous) or plan.is_edit or plan.restate:
+        return now
+    first = min(made["day"].drop_nulls(), default=date.min)
+    return now | {day: max(n, now.get(day, 0)) for day, n in plan.previous.issues.items() if day <= first}
 
 
 def _assumed_negative(plan: Plan) -> str:

@@ -16,7 +16,7 @@ from calibrant.monitor.sources.changes import Changes, changes, reach
 from calibrant.monitor.sources.lookups import read_matches
 from calibrant.monitor.sources.matching import refuse_if_ids_recur
 from calibrant.monitor.sources.screening import Reason, refuse_if_too_many
-from calibrant.monitor.sources.survey import Survey, added_up, files_of, survey_sources
+from calibrant.monitor.sources.survey import ENTRIES, Survey, added_up, files_of, survey_sources
 from calibrant.monitor.sources.versions import NO_VERSION, oldest_first
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import STORED_DAYS, State, part_file, reading
@@ -129,7 +129,7 @@ def plan_run(request: Request, spread: bool = False) -> Plan:
         stale=frozenset(days["day"]),
     )
     plan = _sparing_stored_days(plan) if is_incremental else plan
-    may_recur = model.outcomes.path and model.outcomes.time and model.outcomes.missing == "unknown"
+    may_recur = model.outcomes.path and model.outcomes.time and not model.outcomes.is_events_only
     if may_recur and (plan.stale or plan.amendable):
         _refuse_if_ids_recur(plan)
     return plan
@@ -179,7 +179,8 @@ def _last_survey(request: Request) -> Survey | None:
         return None
     try:
         with reading(path := part_file(request.folder, "survey", request.previous.survey)):
-            return Survey(pl.read_parquet(path.read_bytes()))
+            # An earlier release may have written fewer columns.
+            return Survey(pl.concat([ENTRIES.to_frame(), pl.read_parquet(path.read_bytes())], how="diagonal"))
     except DataError:
         if request.is_rebuild:
             return None
@@ -189,8 +190,11 @@ def _last_survey(request: Request) -> Survey | None:
 def _source_days(survey: Survey, model: Model, as_of: date) -> pl.DataFrame:
     # Outcomes dated inside the predictions' table come into view as the as-of day moves, with no row changed.
     in_view = pl.max("last_outcome").clip(upper_bound=as_of).cast(pl.String).fill_null("")
+    if model.outcomes.omits_zeros:  # a day gains its zeros as it matures
+        in_view += ((as_of - pl.first("day")).dt.total_days() >= model.horizon_days).cast(pl.String)
     return (
-        survey.predictions.filter(pl.col("day") <= as_of)
+        survey.made_by(as_of)
+        .filter(pl.col("day") <= as_of)
         .group_by("day")
         .agg(source_rows=pl.sum("rows"), fingerprint=added_up("fingerprint"), in_view=in_view)
         .select(

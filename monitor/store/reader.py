@@ -58,6 +58,7 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
         input_cells=partial(read_days, folder),
         releases=find_releases(outline.filter(is_pooled), version) if version else (),
         shadows=shadows,
+        issues=state.issues,
     )
 
 

@@ -67,6 +67,8 @@ class State:
     """Names the file that records what the sources held."""
     versions: dict[str, date] = field(default_factory=dict)
     """The first day of each."""
+    issues: dict[date, int] = field(default_factory=dict)
+    """Forecasts with leads, by the day of their issue."""
 
     def is_same_as(self, other: "State") -> bool:
         return {**vars(self), "days": None} == {**vars(other), "days": None} and self.days.equals(other.days)
@@ -102,6 +104,7 @@ def read_state(folder: Path, name: str = STATE) -> State | None:
         days = pl.read_parquet(content)
         if about["format_version"] == "1":
             about, days = from_format_1(about, days)
+        days = days if "targets" in days else days.with_columns(targets=pl.lit(0, pl.Int64))
         return State(
             as_of=date.fromisoformat(about["as_of"]),
             settings=MadeUnder.from_json(about["settings"]),
@@ -115,6 +118,7 @@ def read_state(folder: Path, name: str = STATE) -> State | None:
             versions={
                 name: date.fromisoformat(day) for name, day in json.loads(about.get("versions", "{}")).items()
             },
+            issues={date.fromisoformat(day): n for day, n in json.loads(about.get("issues", "{}")).items()},
         )
 
 
@@ -143,6 +147,7 @@ def write_state(folder: Path, state: State) -> None:
         "earlier_start": str(state.earlier_start or ""),
         "survey": state.survey,
         "versions": json.dumps(state.versions, default=str),
+        "issues": json.dumps({str(day): rows for day, rows in state.issues.items()}),
     }
     # The first is the commit. From the second, a rebuild can recover the days that the sources have lost.
     for name in (STATE, SPARE_STATE):
