@@ -41,7 +41,7 @@ def cutoff(
     if curve and format == "csv":
         raise UsageError("--curve does not fit in a row for each slice. Use --format json.")
     found = list(decisions(config, model, Question(first, last, at, recalibrate=False)))
-    if at and not any(kind_of(history.model).offers(Analysis.CUTOFF) for history, _ in found):
+    if at and not any(kind_of(history.model).of_each.offers(Analysis.CUTOFF) for history, _ in found):
         raise UsageError("--at prices a cutoff on probabilities, and a numeric model has none. Leave it out.")
     records = []
     for history, decision in found:

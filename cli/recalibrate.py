@@ -65,7 +65,7 @@ def _export(history: History, decision: Decision, export: str, method: Method | 
         remedy = " To export one anyway, name it with --method." if result.corrections else ""
         raise DataError(recalibration_advice(decision, history.model) + remedy)
     stderr.print(printable(recalibration_advice(decision, history.model)))
-    column = history.model.predictions.value
+    column = history.model.predictions.columns[0]
     sys.stdout.write((chosen.to_json() if export == "json" else chosen.to_sql(column)) + "\n")
 
 
@@ -83,7 +83,7 @@ def _records(history: History, decision: Decision) -> list[Row]:
             "recommended": (fit := fits.get(check["method"])) is result.recommended,
             **days,
             "correction": fit and fit.to_json(),
-            "sql": fit and fit.to_sql(history.model.predictions.value),
+            "sql": fit and fit.to_sql(history.model.predictions.columns[0]),
         }
         for check in result.checks.to_dicts()
     ]

@@ -93,6 +93,23 @@ class Assessment:
         return *alarms, *breaches(self.limits, self.history.as_of), *self.decision.findings
 
     @cached_property
+    def outputs(self) -> dict[str, "Assessment"]:
+        """Of each class or quantile, with the incidents that name it and those of the data that it shares."""
+        return {name: self._of_output(name) for name in self.history.outputs}
+
+    def _of_output(self, name: str) -> "Assessment":
+        def bears(each: Incident | Finding) -> bool:
+            return name in each.outputs if each.outputs else each.kind in REFUTED_BY[Claim.DATA]
+
+        return Assessment(
+            self.history.outputs[name],
+            replace(self.data, findings=tuple(filter(bears, self.data.findings))),
+            self.drift.outputs[name],
+            self.decision.outputs[name],
+            tuple(filter(bears, self.incidents)),
+        )
+
+    @cached_property
     def figures(self) -> Figures:
         """All that a report shows. They wait for their first use, so that no fault in them can stop an alert."""
         return gather_figures(
@@ -175,7 +192,8 @@ class Assessment:
 
     def slices_with(self, *kinds: IncidentKind) -> list[Slice]:
         """Those that open incidents of these kinds name, the gravest first."""
-        raised: list[Incident | Finding] = [*self.open_incidents, *self.decision.kept, *self.findings]
+        parts = (part for each in self.findings for part in each.parts or (each,))
+        raised: list[Incident | Finding] = [*self.open_incidents, *self.decision.kept, *parts]
         named = (each.slice for each in raised if each.kind in kinds and not each.closed)
         return list(dict.fromkeys(named))
 

@@ -22,7 +22,8 @@ from pydantic import (
 )
 
 from calibrant.monitor.errors import UsageError
-from calibrant.monitor.kinds import KindName, foreign_settings
+from calibrant.monitor.kinds import KINDS, KindName, foreign_settings, kind_name
+from calibrant.monitor.kinds.outputs import MOST_OUTPUTS
 from calibrant.monitor.kinds.scorecard import Scaling
 from calibrant.monitor.locations import is_remote, location
 from calibrant.monitor.policy import FleetPolicy, ModelPolicy
@@ -108,7 +109,8 @@ class Points(Settings, Scaling):
 class Predictions(Source):
     path: Location
     time: Column
-    value: Column
+    value: Column | dict[Column, Column]
+    """One column, or the column of each output."""
     weight: Column | None = None
     observed: Column | None = None
     points: Points | None = None
@@ -143,6 +145,15 @@ class Predictions(Source):
     def lead_column(self) -> str | None:
         """None unless these are forecasts whose `time` is their target's."""
         return self.lead or (self.issued and DAYS_AHEAD)
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that hold predictions."""
+        return [self.value] if isinstance(self.value, str) else list(self.value.values())
 
     @property
     def dated_ids(self) -> list[str]:
@@ -255,6 +266,32 @@ def _points_of(info: ValidationInfo) -> Points | None:
     return getattr(info.data.get("predictions"), "points", None)
 
 
+def written_kind(model: dict[str, Any]) -> KindName | None:
+    """Of a model's table, before it is validated. None if it names no kind that there is."""
+    name, predictions = model.get("kind"), model.get("predictions")
+    value = predictions.get("value") if isinstance(predictions, dict) else getattr(predictions, "value", None)
+    return next((kind_name(each, isinstance(value, dict)) for each in KINDS if each == name), None)
+
+
+def named_outputs(kind: KindName, value: str | dict[str, str]) -> str | dict[str, str]:
+    """A `predictions.value` with its outputs in their one spelling and order. A `ValueError` says what is amiss."""
+    outputs = KINDS[kind].outputs
+    if outputs is None:
+        if isinstance(value, dict):
+            raise ValueError(
+                'has a table as `value`. Name one column, or for classes set kind = "multiclass"'
+            )
+        return value
+    if isinstance(value, str) or not 2 <= len(value) <= MOST_OUTPUTS:
+        raise ValueError(
+            f"needs a column for each of 2 to {MOST_OUTPUTS} {outputs.plural}, such as value = {outputs.example}"
+        )
+    named = {name: value[written] for written, name in outputs.named(value).items()}
+    if len(set(map(_label_text, named.values()))) < len(value):
+        raise ValueError(f"names a {outputs.noun} or a column twice in `value`. Give each its own")
+    return named
+
+
 class Model(ModelPolicy):
     """Once read, a scorecard's `bands` and cutoff are probabilities."""
 
@@ -273,6 +310,22 @@ class Model(ModelPolicy):
     variables: Count | None = None
     costs: Annotated[Costs, Field(validate_default=True)] = Costs()
     drift: Drift = Drift()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_its_kind(cls, written: Any) -> Any:
+        if not (isinstance(written, dict) and (name := written_kind(written))):
+            return written
+        events = KINDS[name].words.events
+        return ({"event_name": events} if events else {}) | written | {"kind": name}
+
+    @field_validator("predictions")
+    @classmethod
+    def _named_outputs(cls, predictions: Predictions, info: ValidationInfo) -> Predictions:
+        if "kind" not in info.data:
+            return predictions
+        value = named_outputs(info.data["kind"], predictions.value)
+        return predictions.model_copy(update={"value": value})
 
     @field_validator("segments", mode="before")
     @classmethod
@@ -361,6 +414,32 @@ class Model(ModelPolicy):
                 "joins two tables. Set `predictions.id` and `outcomes.id` to the same number of columns"
             )
         return self
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Its classes or quantiles, if it has several."""
+        return tuple(self.predictions.outputs)
+
+    @property
+    def shared_drift(self) -> Drift:
+        """The whole and each of its outputs get an equal share of the false alarms."""
+        share = self.drift.false_alarms_per_year / (len(self.outputs) + 1)
+        return self.drift.model_copy(update={"false_alarms_per_year": share})
+
+    def of_output(self, name: str) -> Self:
+        """One output, as a model in its own right. Limits and inputs are the whole's."""
+        outputs = KINDS[self.kind].outputs
+        assert outputs
+        predictions = self.predictions.model_copy(update={"value": self.predictions.outputs[name]})
+        # Quantiles are rival answers to one decision, which the whole makes.
+        costs = self.costs if outputs.are_exclusive else Costs()
+        own = {
+            "kind": outputs.each.name,
+            "predictions": predictions,
+            "drift": self.shared_drift,
+            "costs": costs,
+        }
+        return self.model_copy(update={**own, "limits": {}, "features": (), **outputs.settings(name)})
 
     @property
     def exact_edges(self) -> tuple[float, ...]:

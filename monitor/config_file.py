@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from calibrant.monitor.config import Config, Notify
+from calibrant.monitor.config import Config, Notify, written_kind
 from calibrant.monitor.config_mistakes import mistakes
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import KINDS, KindName, foreign_settings
@@ -76,8 +76,8 @@ def _with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
     if isinstance(models, dict):
         settings["models"] = {}
         for name, own in models.items():
-            kind = own.get("kind", defaults.get("kind")) if isinstance(own, dict) else None
-            foreign = _foreign(kind) if isinstance(kind, str) and kind in KINDS else frozenset()  # type: ignore[arg-type]
+            kind = written_kind(_merged(defaults, own, frozenset())) if isinstance(own, dict) else None
+            foreign = _foreign(kind) if kind else frozenset()
             settings["models"][name] = _merged(defaults, own, foreign)
     return settings
 

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
 _MEANINGS = {
     "models": "a table for each model, such as [models.loans]",
-    "kind": '"probability" or "numeric"',
+    "kind": '"probability", "numeric" or "multiclass"',
     "horizon_days": "the days until an outcome is known, such as horizon_days = 90, or 0 if it is at once",
     "predictions": "a table with `path`, `time` and `value`",
     "outcomes": "a table with `value`, and with `path` and `id` if the outcomes are in another file",
     "path": "a Parquet file, glob or folder, a CSV file or a DuckDB file",
     "time": "the column that says when the prediction was made, or the date that a forecast is for",
-    "value": "the column that holds the prediction",
+    "value": 'the column that holds the prediction, or a table of them, such as { "0.1" = "p10", "0.9" = "p90" }',
     "reference": "a first and a last day, such as reference = [2026-01-01, 2026-03-31]",
     "exclude": "a list of first and last days, such as exclude = [[2026-12-24, 2026-12-26]]",
     "retired": "the last day on which predictions are due, such as retired = 2026-06-30",

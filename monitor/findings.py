@@ -29,6 +29,15 @@ class IncidentKind(StrEnum):
         return list(IncidentKind).index(self)
 
 
+@dataclass(frozen=True)
+class Offset:
+    """The class that gained what another lost, or lost what it gained: its cases, on the same rows."""
+
+    output: str
+    observed: float
+    expected: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """`cause` tells apart findings of one kind in one slice. It is stored, and an incident's id is made from it."""
@@ -42,6 +51,22 @@ class Finding:
     closed_because: str | None = None
     """For a closing that is no recovery: `SUPERSEDED`, `RETIRED` or `ACCEPTED`."""
     feature: str | None = None
+    output: str | None = None
+    """The class or quantile that it was found in. None for the model as a whole."""
+    offset: Offset | None = None
+    parts: tuple["Finding", ...] = ()
+    """For a model with several outputs: what was found in each, those that are still open first."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """All that it names."""
+        named = (
+            source.output
+            for part in self.parts or (self,)
+            for source in (part, part.offset)
+            if source and source.output
+        )
+        return tuple(dict.fromkeys(named))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,8 @@ import polars as pl
 
 from calibrant.monitor.config import Model
 from calibrant.monitor.kinds import kind_of
-from calibrant.monitor.summary import Summary
+from calibrant.monitor.slices import ALL_ROWS
+from calibrant.monitor.summary import Summary, roll_up
 from calibrant.monitor.summary.takeovers import Release
 
 REFERENCE_SPAN_DAYS = 90
@@ -104,9 +105,28 @@ class History:
     input_cells: Callable[[str, pl.Series], pl.DataFrame | None] | None = None  # given a table and some days
     releases: tuple[Release, ...] = ()
     shadows: Mapping[str, pl.LazyFrame] = field(default_factory=dict)  # their tables, by name
-    issues: Mapping[date, int] = field(
-        default_factory=dict
-    )  # forecasts with leads, by the day of their issue
+    issues: Mapping[date, int] = field(default_factory=dict)  # forecasts with leads, by day of issue
+    output: str | None = None  # if this is the history of one class or quantile
+
+    @cached_property
+    def outputs(self) -> dict[str, "History"]:
+        """Each class or quantile as a model in its own right. Empty if the model has one prediction a row."""
+        if not self.model.outputs:
+            return {}
+        every = self.summary.of_outputs()
+        counted, cells = every.declared.day_counts, every.with_outcomes().bins.filter(ALL_ROWS)
+        counts = roll_up(cells, ["output", "day"], (), **counted).collect()
+        return {
+            name: replace(
+                self,
+                model=self.model.of_output(name),
+                days=self.days.update(counts.filter(output=name).drop("output"), on="day"),
+                summary=self.summary.of_outputs(name),
+                outline=None,
+                output=name,
+            )
+            for name in self.model.outputs
+        }
 
     @property
     def in_outline(self) -> "History":

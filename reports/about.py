@@ -46,7 +46,7 @@ def nightly(assessment: Assessment) -> Section:
         records = {formats.span(*outcomes.eras.recent): outcomes.recent}
         records |= {"Reference period": outcomes.reference} if outcomes.reference else {}
         appendix = block("fold", "All the figures", every_metric(terms, records))
-    return section((model.kind, "nightly"), facts, appendix)
+    return section((*dict.fromkeys((model.kind, terms.kind.of_each.name)), "nightly"), facts, appendix)
 
 
 def _setting(value: Any) -> str:

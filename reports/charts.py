@@ -82,7 +82,8 @@ def chart(
 
 
 def columns(rows: Sequence[Record], *names: str) -> list[list[Any]]:
-    return [[row[name] for row in rows] for name in names]
+    """All None for one that the rows lack, such as the bounds of a metric with no interval."""
+    return [[row.get(name) for row in rows] for name in names]
 
 
 def known(*series: Iterable[float | None]) -> list[float]:

@@ -32,7 +32,7 @@ _HIT_RATES = figure("Precision", "precision", percent), figure("Recall", "recall
 def section(decision: Decision, model: Model) -> Section:
     advice = prose(str(words.advice(decision, model)))
     blocks = [advice, words.coverage_advice(decision), *_blocks(decision, model)]
-    has_cutoff = kind_of(model).offers(Analysis.CUTOFF)
+    has_cutoff = kind_of(model).of_each.offers(Analysis.CUTOFF)
     title = "Is the cutoff still right?" if has_cutoff else "Is the forecast set at the right level?"
     return Section("Decision", title, blocks)
 

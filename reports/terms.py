@@ -26,6 +26,10 @@ _HEADLINES = {
     "bias": Shown("Bias", "Predicted minus actual", signed),
     "mae": Shown("Average miss (MAE)", "Lower is better", amount),
     "rmse": Shown("Error (RMSE)", "Lower is better", amount),
+    "accuracy": Shown("Accuracy", "How often the likeliest class came true", percent),
+    "log_loss": Shown("Error (log loss)", "Lower is better", amount),
+    "wis": Shown("Weighted interval score", "Lower is better", amount),
+    "pinball": Shown("Pinball loss", "Lower is better", amount),
 }
 _TRENDS_OF_RATES = {
     "bias": Shown("Bias, in percentage points", "Below zero, predictions were too low.", points),
@@ -67,12 +71,18 @@ class Terms:
 
     @property
     def headline(self) -> dict[str, Shown]:
-        return {name: _HEADLINES[name] for name in self.kind.headline}
+        intervals = {
+            name: Shown(self.labels[name], "Too few means too narrow", percent) for name in self.kind.headline
+        }
+        return {name: _HEADLINES.get(name, intervals[name]) for name in self.kind.headline}
 
     @property
     def trends(self) -> Mapping[str, Shown]:
         """The metrics that get a small chart over time."""
-        return _TRENDS_OF_RATES if self.is_rate else _TRENDS_OF_AMOUNTS
+        usual = _TRENDS_OF_RATES if self.is_rate else _TRENDS_OF_AMOUNTS
+        if not self.kind.outputs:
+            return usual
+        return {**self.headline, **{name: usual[name] for name in self.kind.over_time if name in usual}}
 
     def level(self, row: Record) -> Format:
         """For a row's mean prediction and outcome. Three figures would write 1,013.2 and 1,013.4 alike."""

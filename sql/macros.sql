@@ -27,6 +27,13 @@ CREATE TEMP MACRO label_outcome(x, positive, negative) AS (CASE
     WHEN label_text(x) IS NOT NULL THEN 2
 END)::TINYINT;
 
+-- The place of a class, from 0. A label that is none of them is -1.
+CREATE TEMP MACRO class_outcome(x, classes) AS (coalesce(
+    list_position(classes, lower(x::VARCHAR)),
+    list_position(classes, label_text(x)),
+    CASE WHEN label_text(x) IS NOT NULL THEN 0 END
+) - 1)::TINYINT;
+
 CREATE TEMP MACRO number_outcome(x) AS
     (CASE WHEN x = 0 THEN 0 WHEN x = 1 THEN 1 WHEN NOT isnan(x) THEN 2 END)::TINYINT;
 

@@ -36,7 +36,10 @@ def test_paths_are_relative_to_the_config_file(tmp_path):
         (GOOD.replace('"y"', '"?"'), ['still has "?" for models.loans.outcomes.value']),
         (GOOD.replace("= 90", "= -1"), ["horizon_days is -1", "greater than or equal to 0"]),
         (GOOD.replace("= 90", "= true"), ["horizon_days is true", "integer"]),
-        (GOOD.replace('"probability"', '"binary"'), ["kind is 'binary'", "'probability' or 'numeric'"]),
+        (
+            GOOD.replace('"probability"', '"binary"'),
+            ["kind is 'binary'", "'probability', 'numeric', 'multiclass'"],
+        ),
         (GOOD + 'segments = ["a"]', ["outcomes.segments is not a setting", "Move it to [models.NAME]"]),
         (GOOD + "colour = 1", ["outcomes.colour", "Remove it"]),
         (GOOD + 'path = "o.parquet"', ["predictions.id", "outcomes.id"]),

@@ -1,19 +1,24 @@
 """Data incidents: silence and broken feeds must not look like health."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 import polars as pl
 
 from calibrant.monitor.checks import arrivals, declined, horizon, outcomes, predictions, retention, scores
-from calibrant.monitor.checks.daily import read_daily
+from calibrant.monitor.checks.daily import Daily, read_daily
 from calibrant.monitor.checks.excusing import is_excused
 from calibrant.monitor.checks.findings import DataFinding, OutcomesStalled, OutcomesThinned
 from calibrant.monitor.checks.notes import DataNotes, notes
 from calibrant.monitor.findings import Extent
 from calibrant.monitor.history import DayStatus, History
+from calibrant.monitor.joint import joined
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
+
+ScoreFaults = tuple[Sequence[DataFinding], Sequence[DataFinding], Extent]
+"""Constant scores, jumps, and how far those could be looked for."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +38,14 @@ class DataCheck:
 
 
 def check_data(history: History) -> DataCheck:
-    model, days = history.model, history.days.filter(pl.col("status") != DayStatus.OUTDATED)
-    daily = read_daily(history, days)
-    cells = scores.read_cells(history.summary.bins.filter(ALL_ROWS), kind_of(model))
+    model, (days, daily, cells) = history.model, _read(history)
     stopped, off_season_since = predictions.silence(days, history.as_of)
     collapsed = list(predictions.collapsed(history, daily))
-    constant = list(scores.constant(history, daily, scores.fullest_bins(days, cells)))
-    jumps, scores_extent = scores.jumped(history, daily, [*collapsed, *constant])
+    constant, jumps, scores_extent = (
+        _scores_of_outputs(history, collapsed)
+        if history.outputs
+        else _scores(history, days, daily, cells, collapsed)
+    )
     missing, passing = outcomes.missing(history, daily)
     thinned, lagging = arrivals.faults(history, daily)
     findings: list[DataFinding] = [
@@ -65,3 +71,24 @@ def check_data(history: History) -> DataCheck:
         findings = [each for each in findings if each.closed or not each.follows_from_a_stall]
     noted = replace(notes(history, days), short_of_outcomes=tuple(sorted({*passing, *lagging})))
     return DataCheck(tuple(findings), frozenset(incomplete), noted, off_season_since, scores_extent)
+
+
+def _read(history: History) -> tuple[pl.DataFrame, Daily, pl.DataFrame]:
+    days = history.days.filter(pl.col("status") != DayStatus.OUTDATED)
+    cells = scores.read_cells(history.summary.bins.filter(ALL_ROWS), kind_of(history.model))
+    return days, read_daily(history, days), cells
+
+
+def _scores(
+    history: History, days: pl.DataFrame, daily: Daily, cells: pl.DataFrame, collapsed: Sequence[DataFinding]
+) -> ScoreFaults:
+    constant = list(scores.constant(history, daily, scores.fullest_bins(days, cells)))
+    return constant, *scores.jumped(history, daily, [*collapsed, *constant])
+
+
+def _scores_of_outputs(history: History, collapsed: Sequence[DataFinding]) -> ScoreFaults:
+    found = {name: _scores(own, *_read(own), collapsed) for name, own in history.outputs.items()}
+    constant = (replace(each, output=name) for name, (own, _, _) in found.items() for each in own)
+    jumps = (replace(each, output=name) for name, (_, own, _) in found.items() for each in own)
+    extent = max((extent for *_, extent in found.values()), key=lambda extent: extent.through or date.min)
+    return joined(constant, history.model), joined(jumps, history.model), extent

@@ -1,6 +1,7 @@
 """What the data checks and the alarms leave for the decision analysis to rest on."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
@@ -8,10 +9,12 @@ import polars as pl
 from calibrant.monitor.checks import DataCheck
 from calibrant.monitor.decisions.decide import TONIGHT, decide
 from calibrant.monitor.decisions.decision import Decision, Question, RankingLost
+from calibrant.monitor.decisions.planning import priced_quantiles
 from calibrant.monitor.decisions.window import choose_window
 from calibrant.monitor.findings import SUPERSEDED, Finding, IncidentKind
 from calibrant.monitor.history import History
 from calibrant.monitor.incidents.incident import Incident
+from calibrant.monitor.joint import joined
 from calibrant.monitor.slices import SLICE, Slice
 from calibrant.monitor.summary import roll_up
 
@@ -34,6 +37,8 @@ def advise(
     question: Question = TONIGHT,
 ) -> Decision:
     """The decision, on the days that show the model as it is now."""
+    if history.outputs:
+        return _advise_outputs(history, data, alarms, ledger, question)
     alarms = [each for each in alarms if each.kind in _SPELLS and each.closed_because != SUPERSEDED]
     small = _small_slices(history, {each.slice for each in alarms})
     of_large = [each for each in alarms if each.slice not in small]
@@ -53,6 +58,35 @@ def advise(
         skip=data.incomplete_days | _past_days(of_large),
         skip_in_slices={part: _unusable_days(history, own) for part, own in of_small.items()},
     )
+
+
+def _advise_outputs(
+    history: History, data: DataCheck, alarms: Alarms, ledger: Sequence[Incident], question: Question
+) -> Decision:
+    apart: Alarms = [part for each in alarms for part in getattr(each, "parts", ()) or (each,)]
+
+    def of(name: str, own: History) -> Decision:
+        """A change in one output dates them all. A lost ranking is its own."""
+        bearing = [each for each in apart if each.kind != IncidentKind.RANKING or name in each.outputs]
+        return advise(own, data, bearing, [past for past in ledger if name in past.outputs], question)
+
+    decisions = {name: of(name, own) for name, own in history.outputs.items()}
+    name, plan = max(decisions, key=lambda name: _at_stake(decisions[name])), None
+    foremost, costs = decisions[name], history.model.costs
+    if costs.short and foremost.window and not foremost.no_advice:
+        plan = priced_quantiles(history, foremost.window)
+        own = history.outputs[name := plan.filter("is_advised")["output"].item()]
+        foremost = of(name, replace(own, model=own.model.model_copy(update={"costs": costs})))
+    found = [replace(each, output=name) for name, own in decisions.items() for each in own.findings]
+    findings = joined(found, history.model)
+    kept = {each.slice: each for own in decisions.values() for each in own.kept}
+    on_hold = tuple(each for part, each in kept.items() if all(part != new.slice for new in findings))
+    return replace(foremost, findings=findings, kept=on_hold, outputs=decisions, output=name, plan=plan)
+
+
+def _at_stake(decision: Decision) -> tuple[bool, bool, float]:
+    saving = decision.overall.saving if decision.overall else None
+    return decision.advises_change, decision.extent.through is not None, round(saving or 0, 6)
 
 
 def _small_slices(history: History, named: Collection[Slice]) -> set[Slice]:

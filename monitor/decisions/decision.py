@@ -134,6 +134,11 @@ class Decision:
     capacity: pl.DataFrame | None = None
     service: pl.DataFrame | None = None
     recalibration: Recalibration | None = None
+    outputs: Mapping[str, "Decision"] = field(default_factory=dict)
+    output: str | None = None
+    """For a model with several: the one whose decision this is. That is the quantile to plan on, if the
+    `plan` prices them, and otherwise the output with most to gain. `findings` and `kept` are those of them all."""
+    plan: pl.DataFrame | None = None
 
     @property
     def advises_change(self) -> bool:

@@ -88,12 +88,16 @@ def _daily_cover(detail: pl.LazyFrame) -> pl.DataFrame:
     return roll_up(detail, [*SLICE, "day"], ["n"], expected=n, events=n * (pl.col("error") >= 0)).collect()
 
 
+def stakes(costs: Costs, aim: float) -> tuple[pl.Expr, pl.Expr]:
+    """What it costs for all the rows of a cell to be one unit short, and one unit long."""
+    if costs.per_row:
+        return pl.col("short_cost"), pl.col("long_cost")
+    return pl.col("weight") * (costs.short or aim), pl.col("weight") * (costs.long or 1 - aim)
+
+
 def _shortfalls(detail: pl.LazyFrame, costs: Costs, aim: float, window: Window) -> pl.DataFrame:
     """Cells of actual minus forecast, with the cost per unit of being short and long in each."""
-    weight = pl.col("weight")
-    short, long = weight * (costs.short or aim), weight * (costs.long or 1 - aim)
-    if costs.per_row:
-        short, long = pl.col("short_cost"), pl.col("long_cost")
+    weight, (short, long) = pl.col("weight"), stakes(costs, aim)
     shortfall = pl.col("mean_outcome") - pl.col("mean_prediction")
     return (
         detail.group_by(*SLICE, "bin", "error", later=window.is_later)

@@ -12,6 +12,7 @@ from calibrant.monitor.drift.findings import Alarm, WaitingFor
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
 from calibrant.monitor.drift.judgement import judge
 from calibrant.monitor.drift.kinds import signals_for
+from calibrant.monitor.drift.outputs import with_outputs
 from calibrant.monitor.drift.overlap import event_overlap
 from calibrant.monitor.drift.quoting import drift_finding, fault_finding, ranking_finding
 from calibrant.monitor.drift.result import DriftCheck
@@ -19,6 +20,7 @@ from calibrant.monitor.drift.waiting import reason_to_wait, waiting
 from calibrant.monitor.drift.watch import Watch
 from calibrant.monitor.findings import Extent, IncidentKind
 from calibrant.monitor.history import DayStatus, History
+from calibrant.monitor.kinds import Analysis, kind_of
 from calibrant.monitor.slices import ALL_ROWS
 
 
@@ -27,6 +29,11 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
 
     Each day is judged only on what was known by then, so tonight's findings extend last night's.
     """
+    checks = {name: _check(own, skip) for name, own in history.outputs.items()}
+    return with_outputs(history, _check(history, skip), checks) if checks else _check(history, skip)
+
+
+def _check(history: History, skip: Collection[date]) -> DriftCheck:
     model, kind, reference = history.model, signals_for(history.model), history.reference_without(skip)
     first, last = period = reference.period if reference else (date.min, date.max)
     days = (pl.col("day") >= first) & ~pl.col("day").is_in(list(skip))
@@ -41,7 +48,7 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
         return result
 
     steps = len(counts.days) + 1 if reason else counts.steps_through(last)
-    watch = Watch(counts, steps, model.drift, event_overlap(history, period), CORRECTIONS)
+    watch = Watch(counts, steps, model.shared_drift, event_overlap(history, period), CORRECTIONS)
     found = judge(watch, kind)
     findings: list[Alarm] = [fault_finding(found.state, fault) for fault in found.faults]
     if found.scan and found.ranking:
@@ -61,7 +68,7 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
             slices=slices,
             daily=daily_frame(found.scan),
         )
-        if pending:
+        if pending and kind_of(model).offers(Analysis.EARLY_WARNING):
             watch = replace(watch, counts=pending, reference=pending.steps_through(last))
             ages = history.select(DayStatus.MATURE, DayStatus.YOUNG).filter(days).detail
             young = check_young_days(watch, history, ages, last, drifts)

@@ -1,5 +1,6 @@
 """What the drift check found, and the figures behind it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -60,6 +61,7 @@ class DriftCheck:
     slices: pl.DataFrame = field(default_factory=SLICES.to_frame)
     daily: pl.DataFrame = field(default_factory=DAILY.to_frame)
     young: pl.DataFrame = field(default_factory=DAILY.to_frame)
+    outputs: Mapping[str, "DriftCheck"] = field(default_factory=dict)
 
     @property
     def wait(self) -> Waiting | None:

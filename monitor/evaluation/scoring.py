@@ -53,6 +53,10 @@ class Evaluation:
     def quantile(self) -> float | None:
         return self.settings.quantile
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ()
+
     @cached_property
     def reliability(self) -> pl.DataFrame:
         """Predicted against observed, for each model, slice and band."""

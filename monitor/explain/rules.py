@@ -53,6 +53,7 @@ class Explanation:
     is_off: bool = False
     days: tuple[date, date] | None = None
     sampled_share: float = 1
+    output: str | None = None  # the class or quantile that was explained
 
 
 def explain_rows(

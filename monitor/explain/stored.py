@@ -45,7 +45,8 @@ def explain_incident(
     days = incident.prediction_days
     span = days["from"], days.get("until", date.max)
     reference = history.reference if incident.kind == IncidentKind.DRIFT else None
-    return explain_days(config, history, span, reference, incident.slice, folder)
+    output = next(iter(incident.outputs), None)
+    return explain_days(config, history, span, reference, incident.slice, folder, output)
 
 
 def explain_days(
@@ -55,8 +56,9 @@ def explain_days(
     reference: Span | None = None,
     focus: Slice | None = None,
     folder: Path | None = None,
+    output: str | None = None,
 ) -> Explanation:
-    """`folder` is for a store other than the configured one."""
+    """`folder` is for a store other than the configured one. With no `output`, the whole model is explained."""
     model = history.model
     segments = list(dict.fromkeys(name for segment in model.segments for name in segment.split(CROSS)))
     if not (segments or model.features):
@@ -79,7 +81,7 @@ def explain_days(
     )
     plan = _plan(config, history, folder or config.store_folder(history.name))
     most = min(MOST_ROWS, MOST_VALUES // (len(segments) + len(model.features))) // (2 if len(earlier) else 1)
-    (now, share), (then, _) = (_rows(plan, each, segments, most) for each in (days, earlier))
+    (now, share), (then, _) = (_rows(plan, each, segments, most, output) for each in (days, earlier))
     if not now:
         raise DataError(
             f"The sources no longer hold the rows of {history.name} for these days. Run `calibrant run`."
@@ -95,8 +97,9 @@ def explain_days(
         within = pl.select(pl.all_horizontal(by_segment[name].eq_missing(value) for name, value in pairs))[
             :, 0
         ].to_numpy()
-    found = explain_rows(rows, columns_of(rows, model.features, segments), kind_of(model), within)
-    return replace(found, days=(days["day"][0], days["day"][-1]), sampled_share=share)
+    kind = kind_of(model.of_output(output) if output else model)
+    found = explain_rows(rows, columns_of(rows, model.features, segments), kind, within)
+    return replace(found, days=(days["day"][0], days["day"][-1]), sampled_share=share, output=output)
 
 
 def _plan(config: Config, history: History, folder: Path) -> Plan:
@@ -107,13 +110,15 @@ def _plan(config: Config, history: History, folder: Path) -> Plan:
 
 
 def _rows(
-    plan: Plan, days: pl.DataFrame, segments: Sequence[str], most: int
+    plan: Plan, days: pl.DataFrame, segments: Sequence[str], most: int, output: str | None
 ) -> tuple[list[pl.DataFrame], float]:
     """The rows with an outcome, in an order that does not depend on how they were read; and the share kept."""
     model, share, parts = plan.model, min(most / max(int(days["with_outcome"].sum()), 1), 1), []
     dated = model.predictions.dated_ids  # the rows of an account share their luck
     for joined in rows_with_inputs(plan, days["day"].to_list(), segments):
         rows = usable_days(joined, model)[0].drop_nulls("outcome")
+        if output and (outputs := kind_of(model).outputs):
+            rows = outputs.as_output(rows, output)
         named = pl.selectors.by_name("day", "prediction", "outcome", "weight", require_all=False)
         order = hash_of(rows.select(named | IDS) if model.predictions.id else rows.select(named | INPUTS))
         kept = order.argsort()[: round(share * len(rows))]

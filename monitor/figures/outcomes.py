@@ -23,6 +23,7 @@ from calibrant.monitor.metrics import (
     reliability,
 )
 from calibrant.monitor.metrics.bands import OUTCOME_BOUNDS, as_written, model_edges
+from calibrant.monitor.metrics.outputs import confusion
 from calibrant.monitor.slices import ALL_ROWS, SLICE, Slice
 from calibrant.monitor.summary import Summary, roll_up
 
@@ -54,6 +55,7 @@ class OutcomeFigures:
     bands: pl.DataFrame
     backtests: pl.DataFrame | None
     errors: pl.DataFrame | None
+    confusion: pl.DataFrame | None
 
 
 def outcome_figures(
@@ -79,6 +81,7 @@ def outcome_figures(
         bands=as_written(reliability(mature, edges, eras.of_day), model),
         backtests=as_written(backtests(recent, edges), model) if kind.offers(Analysis.BACKTESTS) else None,
         errors=_errors(mature, eras) if kind.offers(Analysis.ERROR_SIZES) else None,
+        confusion=confusion(recent) if kind.offers(Analysis.CONFUSION) else None,
     )
 
 
@@ -95,7 +98,7 @@ def metrics_over_time(
 
 def baseline_score(record: Mapping[str, Any], metric: str) -> float | None:
     """What always predicting the `baseline` would score, on the metrics for which that is known."""
-    rmse: float | None = record["baseline_rmse"]
+    rmse: float | None = record.get("baseline_rmse")
     return None if rmse is None else {"rmse": rmse, "brier": rmse**2}.get(metric)
 
 

@@ -40,6 +40,7 @@ class Incident:
     segment: str | None = None
     value: str | None = None
     feature: str | None = None
+    outputs: tuple[str, ...] = ()  # the classes or quantiles that it names
     started: date | None = None
     opened: date
     closed: date | None = None
@@ -89,4 +90,4 @@ class Incident:
     def record(self) -> dict[str, Any]:
         """As the ledger, `calibrant incidents` and Prefect's events give it."""
         fields = {name: value for name, value in vars(self).items() if name != "finding"}
-        return fields | {"severity": self.severity}
+        return fields | {"severity": self.severity, "outputs": list(self.outputs)}

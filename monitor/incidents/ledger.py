@@ -25,6 +25,7 @@ INCIDENTS = pl.Schema(
     | {"message": pl.String(), "closed_because": pl.String()}
     | dict.fromkeys(("raised", "cleared"), pl.Date())
     | dict.fromkeys(("severity", "feature"), pl.String())
+    | {"outputs": pl.List(pl.String())}
     | dict.fromkeys(("observed", "expected"), pl.Float64())
     | {"acknowledged": pl.Date(), "acknowledged_by": pl.String()}
     | {"acknowledged_until": pl.Date(), "acknowledged_note": pl.String()}
@@ -129,6 +130,7 @@ def read_ledger(store_folder: Path) -> list[Entry] | None:
 
 def _entry(row: dict[str, Any]) -> Entry:
     incident = {name: row[name] for name in INCIDENTS if name not in ("kind", "severity")}
+    incident["outputs"] = tuple(row["outputs"] or ())
     return Entry(
         Incident(kind=IncidentKind(row["kind"]), **incident),
         row["lapsed"],

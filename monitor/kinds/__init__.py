@@ -9,13 +9,25 @@ from typing import Protocol
 
 from calibrant.monitor.kinds.kind import Analysis, Kind, KindName, Table
 from calibrant.monitor.kinds.metric import Metric
+from calibrant.monitor.kinds.multiclass import MULTICLASS
 from calibrant.monitor.kinds.numeric import NUMERIC
 from calibrant.monitor.kinds.probability import PROBABILITY
 from calibrant.monitor.kinds.quantile import quantile_forecast
+from calibrant.monitor.kinds.quantiles import QUANTILES
 
-__all__ = ["KINDS", "Analysis", "Kind", "KindName", "Metric", "Table", "foreign_settings", "kind_of"]
+__all__ = [
+    "KINDS",
+    "Analysis",
+    "Kind",
+    "KindName",
+    "Metric",
+    "Table",
+    "foreign_settings",
+    "kind_name",
+    "kind_of",
+]
 
-KINDS: Mapping[KindName, Kind] = {kind.name: kind for kind in (PROBABILITY, NUMERIC)}
+KINDS: Mapping[KindName, Kind] = {kind.name: kind for kind in (PROBABILITY, NUMERIC, MULTICLASS, QUANTILES)}
 """By the name that a config or a store gives. That is enough to read and pool tables; to judge, use `kind_of`."""
 
 
@@ -28,9 +40,21 @@ class Declared(Protocol):
     @property
     def quantile(self) -> float | None: ...
 
+    @property
+    def outputs(self) -> tuple[str, ...]: ...
+
 
 def kind_of(model: Declared) -> Kind:
-    return KINDS[model.kind] if model.quantile is None else quantile_forecast(model.quantile)
+    return (
+        KINDS[model.kind].given(model.outputs)
+        if model.quantile is None
+        else quantile_forecast(model.quantile)
+    )
+
+
+def kind_name(written: KindName, has_outputs: bool) -> KindName:
+    """Users call a forecast of several quantiles numeric, as they do one of a single quantile."""
+    return QUANTILES.name if has_outputs and written == NUMERIC.name else written
 
 
 def foreign_settings(name: KindName) -> frozenset[str]:

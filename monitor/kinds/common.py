@@ -4,9 +4,12 @@
 starts with `w2_` has w² in place of w; and `m2_` and `co_moment` are sums of products about the means.
 """
 
+from collections.abc import Sequence
+
 import polars as pl
 from polars import col
 
+from calibrant.monitor.kinds.kind import row_weight
 from calibrant.monitor.kinds.metric import Metric, Undefined
 from calibrant.monitor.stats.intervals import Interval, log_symmetric, standard_errors, symmetric
 
@@ -20,8 +23,14 @@ SERIES = {
     "mae": ("abs_error", "w2_abs_error", "w2_sq_error"),
     "mse": ("sq_error", "w2_sq_error", "w2_quartic_error"),
     "log_loss": ("weighted_log_loss", "w2_loss", "w2_sq_loss"),
+    "score": ("score", "w2_score", "w2_sq_score"),  # one that rests on all of a model's outputs
 }
 """The metrics that are means of a term x, and their Σwx, Σw²x and Σw²x². Each has a design effect of its own."""
+
+
+def series_terms(name: str, term: pl.Expr, columns: Sequence[str]) -> dict[str, pl.Expr]:
+    weight = row_weight(columns)
+    return dict(zip(SERIES[name], (weight * term, weight**2 * term, (weight * term) ** 2), strict=True))
 
 
 def variance_of_mean(name: str) -> pl.Expr:
@@ -38,6 +47,11 @@ def margin(name: str) -> pl.Expr:
 
 def mean_loss(label: str, total: str, half: str) -> Metric:
     return Metric(label, mean(total), "lower", interval=log_symmetric(mean(total), col(half)))
+
+
+def mean_score(label: str, factor: float = 1) -> Metric:
+    value = factor * mean("score")
+    return Metric(label, value, "lower", interval=log_symmetric(value, factor * margin("score")))
 
 
 def _constant(side: str) -> Undefined:

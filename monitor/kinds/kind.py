@@ -9,8 +9,9 @@ import polars as pl
 
 from calibrant.monitor.edges import Binning
 from calibrant.monitor.kinds.metric import Formulas, Metric
+from calibrant.monitor.kinds.outputs import Outputs
 
-KindName = Literal["probability", "numeric"]
+KindName = Literal["probability", "numeric", "multiclass", "quantiles"]
 
 # A table's columns are plain sums, but for these: weighted means, and weighted sums of products about them.
 MEANS = ("mean_prediction", "mean_outcome")
@@ -25,6 +26,7 @@ class Analysis(Enum):
     """What can be asked of some kinds and not of others."""
 
     BACKTESTS = auto()
+    CONFUSION = auto()
     ERROR_SIZES = auto()  # their distribution, and the largest
     EARLY_WARNING = auto()
     RECALIBRATION = auto()
@@ -44,6 +46,8 @@ class Table:
     """What a row adds to its cell, given the columns that the rows have."""
     implies_weights: bool = False
     """Without weights its weighted sums equal plain ones, and are copied from those, not stored."""
+    of_outputs: str | None = None
+    """For one that stacks a table of every output: that table's name."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Words:
     mean_outcome: str
     errors: str = "errors"
     predicted: str = "predicted"
+    events: str | None = None
+    """What its events are, where that is not the user's to say."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,6 +81,9 @@ class Kind:
     """Labels are settled into events and non-events. Amounts are read as numbers."""
     checks: Callable[[Sequence[str]], dict[str, pl.Expr]]
     """Given the prediction columns: each reason to set a row aside, in order, and the rows that it applies to."""
+
+    outputs: Outputs | None = None
+    """If a row has several predictions. All else here is then of the model as a whole."""
 
     # Summary
     tables: Mapping[str, Table]
@@ -134,6 +143,14 @@ class Kind:
     @property
     def is_biased_by_design(self) -> bool:
         return self.quantile is not None
+
+    @property
+    def of_each(self) -> "Kind":
+        """The kind of each of its outputs, or itself if it has only one."""
+        return self.outputs.each if self.outputs else self
+
+    def given(self, outputs: tuple[str, ...]) -> "Kind":
+        return self.outputs.given(outputs) if self.outputs and outputs else self
 
     def offers(self, analysis: Analysis) -> bool:
         return analysis in self.analyses

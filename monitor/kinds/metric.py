@@ -4,6 +4,7 @@ A column that an expression names is one of these, and is computed only if an as
     a column of `bins`, or one of the kind's `Formulas.of_cells` or `of_bands`, rolled up over the group;
     one of its `Formulas.of_totals`;
     the result of a scan (see `monitor/metrics/totals.py`), for what does not add up, such as ranks;
+    the mean of a metric over the outputs, such as `mean_auc_of_outputs`;
     a design effect (see `monitor/metrics/design.py`), which is 1 for independent rows;
     the setting `quantile` or `variables`, or `reference_mean`, the slice's mean outcome in the reference.
 """
@@ -47,5 +48,7 @@ class Formulas:
     """Over the totals of each band of the prediction."""
     of_totals: Mapping[str, pl.Expr]
     no_interval: Undefined
+    series: tuple[str, ...] = ("bias", "mae", "mse")
+    """Those of `common.SERIES` that it has."""
     shock_scale: pl.Expr = field(default_factory=lambda: pl.lit(1.0))
     """Over sums of cells: what the correlation that a day's shock gives two rows is in proportion to."""

@@ -147,7 +147,16 @@ def reading(record: Mapping[str, Any], *, faults_bias: bool = True) -> tuple[str
 
 NUMERIC = Kind(
     name="numeric",
-    settings=frozenset({"quantile", "variables", "costs.short", "costs.long", 'outcomes.missing = "zero"'}),
+    settings=frozenset(
+        {
+            "quantile",
+            "variables",
+            "predictions.challengers",
+            "costs.short",
+            "costs.long",
+            'outcomes.missing = "zero"',
+        }
+    ),
     costs=("short", "long"),
     example_costs="""\
 Give costs to get advice on how far above or below the forecast to plan.

@@ -57,6 +57,16 @@ def _terms(columns: Sequence[str]) -> dict[str, pl.Expr]:
     return terms
 
 
+def with_cost(rows: pl.DataFrame) -> pl.DataFrame:
+    """Where costs vary by row: the `cost` of misjudging each."""
+    if "false_negative_cost" not in rows:
+        return rows
+    outcome = col("outcome")
+    return rows.with_columns(
+        cost=pl.when(outcome == 1).then("false_negative_cost").when(outcome == 0).then("false_positive_cost")
+    )
+
+
 def _dated_events(rows: pl.DataFrame) -> pl.DataFrame:
     dated = rows if "age" in rows else rows.clear().with_columns(age=None)
     return dated.filter(col("outcome") == 1, col("age").is_not_null()).cast({"age": pl.Int32})
@@ -238,6 +248,7 @@ PROBABILITY = Kind(
             "bands",
             "grades",
             "predictions.points",
+            "predictions.challengers",
             "outcomes.positive",
             "outcomes.negative",
             'outcomes.missing = "negative"',
@@ -266,6 +277,7 @@ current_cutoff = 0.1""",
         of_bands=_OF_BANDS,
         of_totals=_OF_TOTALS,
         no_interval=Undefined("an interval needs 5 events and 5 non-events", col("rarer_rows") < 5),
+        series=("bias", "mae", "mse", "log_loss"),
         shock_scale=mean("binomial0") + mean("binomial1"),  # a shock moves the log odds
     ),
     metrics=_METRICS,

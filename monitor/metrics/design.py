@@ -82,7 +82,7 @@ def _days_in_horizon(history: History) -> float:
 
 
 def _series(summary: Summary) -> list[str]:
-    return [name for name in SERIES if name in summary.declared.metrics]
+    return list(summary.declared.formulas.series)
 
 
 def _daily(summary: Summary, keys: Sequence[str], sums: set[str]) -> tuple[pl.DataFrame, dict[str, Floats]]:

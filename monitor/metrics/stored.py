@@ -1,7 +1,7 @@
 """Read a model's figures from its store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
 from os import PathLike
@@ -20,7 +20,8 @@ from calibrant.monitor.kinds import Analysis, Kind, kind_of
 from calibrant.monitor.metrics.backtests import backtests
 from calibrant.monitor.metrics.bands import as_written, model_edges, psi, reliability
 from calibrant.monitor.metrics.design import with_design
-from calibrant.monitor.metrics.periods import Period, period_of
+from calibrant.monitor.metrics.outputs import confusion
+from calibrant.monitor.metrics.periods import GROUP, Period, period_of
 from calibrant.monitor.metrics.table import model_metrics
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.store import read_history
@@ -69,16 +70,39 @@ class StoredModel:
     def kind(self) -> Kind:
         return kind_of(self.history.model)
 
+    @property
+    def outputs(self) -> dict[str, "StoredModel"]:
+        """Each class or quantile, as a model in its own right."""
+        return {name: replace(self, history=own) for name, own in self.history.outputs.items()}
+
     def metrics(self, by: Period = "all", only: str | Sequence[str] | None = None) -> pl.DataFrame:
-        """The metrics of mature days: all of them, or `only` those named."""
-        known, only = self.kind.metrics, [only] if isinstance(only, str) else only
+        """The metrics of mature days: all of them, or `only` those named.
+
+        The rows of the model as a whole have no `output`. Those of each class or quantile follow.
+        """
+        parts, only = [self, *self.outputs.values()], [only] if isinstance(only, str) else only
+        known = {name: None for part in parts for name in part.kind.metrics}
         if unknown := [name for name in only or () if name not in known]:
             raise UsageError(f"There is no metric {unknown[0]!r}. Choose from: {', '.join(known)}.")
+        return pl.concat((part.own_metrics(by, only) for part in parts), how="diagonal")
+
+    def own_metrics(self, by: Period = "all", only: Sequence[str] | None = None) -> pl.DataFrame:
+        """Without those of its outputs."""
+        only = None if only is None else [name for name in only if name in self.kind.metrics]
         spans = self._spans() if by == "day" else []
-        return pl.concat(
+        table = pl.concat(
             model_metrics(self._designed, by, first=first, last=last, only=only, slices=self._slices)
             for first, last in spans or [(self.first, self.last)]
         )
+        return table.select(*GROUP, pl.lit(self.history.output, pl.String).alias("output"), pl.exclude(GROUP))
+
+    def confusion(self, by: Period = "all") -> pl.DataFrame:
+        """How often each class came true, for each class that was predicted as the likeliest."""
+        if not self.kind.offers(Analysis.CONFUSION):
+            raise UsageError(
+                f"A confusion matrix is for multiclass models, and {self.history.name} is {self.kind.name}."
+            )
+        return confusion(self._mature, by)
 
     def _spans(self) -> list[tuple[date | None, date | None]]:
         days = self.history.days.filter(

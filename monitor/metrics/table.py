@@ -11,7 +11,7 @@ from polars import col
 
 from calibrant.monitor.config import Model
 from calibrant.monitor.history import History
-from calibrant.monitor.kinds import KINDS, KindName, Metric, kind_of
+from calibrant.monitor.kinds import KINDS, Kind, KindName, Metric, kind_of
 from calibrant.monitor.kinds.metric import Undefined
 from calibrant.monitor.metrics.design import DEPENDENT, INDEPENDENT, group_designs, with_design
 from calibrant.monitor.metrics.periods import GROUP, Period, with_period
@@ -62,20 +62,25 @@ def metrics(
     `workings` names totals behind the metrics, such as a variance, to give as they are.
     """
     is_whole, is_daily = (isinstance(by, str) and by == period for period in ("all", "day"))
+    kind, asked = summary.declared, (summary, by, keys)
     keys = keys[1:] if is_whole else keys  # even a period that never varies makes pooling a quarter slower
     summary = with_period(summary.with_outcomes(), by)
     design_keys = [key for key in keys if key in GROUP]
     designs = group_designs(summary, design_keys)
-    names = tuple(summary.declared.metrics if only is None else dict.fromkeys(only))
-    plan = _plan(summary.kind, names, workings, summary.exact, designs is not None)
+    names = tuple(kind.metrics if only is None else dict.fromkeys(only))
+    plan = _plan(kind, names, workings, summary.exact, designs is not None)
 
     given = {name: pl.lit(getattr(settings, name), pl.Float64) for name in ("quantile", "variables")}
-    wanted = plan.derivation.inputs - {*given, "reference_mean"}
+    averaged = {f"mean_{name}_of_outputs": name for name in (kind.outputs.averaged if kind.outputs else ())}
+    wanted = plan.derivation.inputs - {*given, *averaged, "reference_mean"}
     wanted -= set() if designs is None else set(designs.collect_schema())
     bands = summary.exact_edges(TENTHS if settings.bands is None else settings.bands)
     table = totals(summary, keys, wanted, bands, summary.exact or is_daily).with_columns(**given)
     if designs is not None:
         table = table.join(designs, design_keys, "left", nulls_equal=True)
+    for name in averaged.keys() & plan.derivation.inputs:
+        means = _of_outputs(*asked, averaged[name]).group_by(keys).agg(pl.mean(averaged[name]).alias(name))
+        table = table.join(means, keys, "left", nulls_equal=True)
     if "reference_mean" in plan.derivation.inputs:
         table = _with_reference_mean(table, reference)
     period = [pl.lit(None, pl.Date).alias("period")] if is_whole else []
@@ -83,6 +88,10 @@ def metrics(
     # On a row for each group, to plan and stream these many formulas would take longer than to work them out.
     shown = raw.sort(keys).select(*period, *keys, *plan.shown)
     return shown.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())
+
+
+def _of_outputs(summary: Summary, by: Period | pl.Expr, keys: tuple[str, ...], name: str) -> pl.LazyFrame:
+    return metrics(summary.of_outputs(), by, only=[name], keys=(*keys, "output")).lazy()
 
 
 @dataclass(frozen=True)
@@ -96,9 +105,9 @@ class _Plan:
 
 @cache
 def _plan(
-    kind: KindName, names: tuple[str, ...], workings: tuple[str, ...], exact: bool, is_dependent: bool
+    kind: Kind, names: tuple[str, ...], workings: tuple[str, ...], exact: bool, is_dependent: bool
 ) -> _Plan:
-    formulas, chosen = KINDS[kind].formulas, {name: METRICS[kind][name] for name in names}
+    formulas, chosen = kind.formulas, {name: kind.metrics[name] for name in names}
     raw = [col("n"), *map(col, workings), first_reason([formulas.no_interval]).alias("interval_reason")]
     raw += [column for name, metric in chosen.items() for column in _raw(name, metric)]
     effects = {**DEPENDENT, "shock_scale": formulas.shock_scale} if is_dependent else INDEPENDENT

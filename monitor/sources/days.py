@@ -4,6 +4,8 @@ import polars as pl
 
 from calibrant.monitor.config import Model
 from calibrant.monitor.kinds import kind_of
+from calibrant.monitor.kinds.outputs import OUTPUTS
+from calibrant.monitor.kinds.probability import with_cost
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.sources.repeats import IDS, OUTCOME_COLUMNS, TARGET, drop_repeats, hash_of
 from calibrant.monitor.sources.screening import Reason, faults, split
@@ -29,9 +31,11 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
             amounts.fill_null(pl.when(~observed).then(0)), outcome=pl.when(observed).then(outcome)
         )
     rows = drop_repeats(rows, events_only)
+    kind, scores = kind_of(model), rows.select(OUTPUTS).columns or ["prediction"]
+    rows = kind.outputs.as_whole(rows) if kind.outputs else rows
     rows, shadows = fold_shadows(rows) if "version" in rows else (rows, rows.clear())
     has_arrived = outcome != 0 if events_only and model.outcomes.time else outcome.is_not_null()
-    tests = [(Reason.AMBIGUOUS, pl.col("ambiguous")), *faults(kind_of(model), ["prediction"], rows.columns)]
+    tests = [(Reason.AMBIGUOUS, pl.col("ambiguous")), *faults(kind, scores, rows.columns)]
     if model.outcomes.path:
         tests.append((Reason.NO_ID, pl.any_horizontal(IDS.is_null())))
     if model.outcomes.time:
@@ -54,12 +58,7 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
         usable = usable.with_columns(outcome.fill_null(pl.when(observed, "is_mature").then(0)))
     if model.outcomes.time:
         usable = usable.with_columns(age=(pl.col("outcome_day") - pl.col("day")).dt.total_days())
-    if "false_negative_cost" in usable:
-        cost = (
-            pl.when(outcome == 1).then("false_negative_cost").when(outcome == 0).then("false_positive_cost")
-        )
-        usable = usable.with_columns(cost=cost)
-    return usable, pl.concat([TALLY.to_frame(), *tallies, *matches], how="diagonal")
+    return with_cost(usable), pl.concat([TALLY.to_frame(), *tallies, *matches], how="diagonal")
 
 
 def matches_fingerprint(rows: pl.DataFrame) -> pl.DataFrame:

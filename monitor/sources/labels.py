@@ -13,6 +13,12 @@ USUAL_NEGATIVE = ("0", "false")
 class Labels:
     positive: tuple[str, ...] = USUAL_POSITIVE
     negative: tuple[str, ...] = USUAL_NEGATIVE
+    are_classes: bool = False
+    """Each of the `positive` is then the event of one output."""
+
+    @staticmethod
+    def of_classes(classes: tuple[str, ...]) -> "Labels":
+        return Labels(classes, (), are_classes=True)
 
     @property
     def are_custom(self) -> bool:

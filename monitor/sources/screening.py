@@ -24,6 +24,8 @@ class Reason(StrEnum):
     NOT_A_PROBABILITY = "probability outside 0 to 1"
     AMBIGUOUS = "differing predictions for one id at one time"
     UNKNOWN_LABEL = "unknown label"
+    NOT_ADDING_UP = "probabilities that do not add up to 1"
+    UNCOVERED_LABEL = "a label that no column covers"
     BAD_OUTCOME = "outcome not a number"
     UNDATED_OUTCOME = "outcome without a date"
     BAD_WEIGHT = "weight missing or negative"
@@ -41,6 +43,8 @@ _REMEDIES = {
         "`predictions.points`. If they are amounts, the kind is numeric."
     ),
     Reason.AMBIGUOUS: 'Use a `time` column that orders them, or a composite id such as id = ["store", "item"].',
+    Reason.NOT_ADDING_UP: "Check that every class has its column, and that each is named once.",
+    Reason.UNCOVERED_LABEL: "Name each class as the outcomes do, and give every one its column.",
     Reason.BAD_OUTCOME: "Check that the right column is named. If it holds labels, the kind is probability.",
     Reason.UNDATED_OUTCOME: 'Check `outcomes.time`. If only events are dated, set missing = "negative".',
     Reason.BAD_WEIGHT: "Give every row a weight of 0 or more.",

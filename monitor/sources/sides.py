@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from calibrant.monitor.config import Model, Source
 from calibrant.monitor.kinds import kind_of
+from calibrant.monitor.kinds.outputs import output_column
 from calibrant.monitor.sources.connection import Connection
 from calibrant.monitor.sources.labels import Labels
 from calibrant.monitor.sources.leads import forecast_columns, with_derived_columns
@@ -27,6 +28,12 @@ def describe_sources(model: Model) -> str:
     return " and ".join(
         dict.fromkeys(str(side.path) for side in (model.predictions, model.outcomes) if side.path)
     )
+
+
+def prediction_columns(table: Table, value: str | Mapping[str, str]) -> dict[str, str]:
+    if isinstance(value, str):
+        return {"prediction": table.score(value)}
+    return {identifier(output_column(name)): table.score(column) for name, column in value.items()}
 
 
 def observed_column(model: Model) -> dict[str, str]:
@@ -65,7 +72,7 @@ class Sides:
 
     def _predictions_query(self, segments: Mapping[str, str]) -> str:
         table, source = self.predictions, self.model.predictions
-        columns = {"day": table.day(source.time), "prediction": table.score(source.value), **segments}
+        columns = {"day": table.day(source.time), **prediction_columns(table, source.value), **segments}
         columns |= {f"id_{i}": table.identity(name) for i, name in enumerate(source.id)}
         if source.lead_column:
             columns |= forecast_columns(table, source)
@@ -140,7 +147,7 @@ class Sides:
 
 def open_side(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> Table:
     if source is model.predictions:
-        table = open_table(connection, source, model.predictions.value, files, model.segments)
+        table = open_table(connection, source, model.predictions.columns[0], files, model.segments)
         return with_derived_columns(table, model.predictions)
     return open_table(connection, source, source.id[0], files)
 

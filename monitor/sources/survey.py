@@ -86,6 +86,8 @@ class Survey:
     def labels(self, model: Model) -> Labels | None:
         if not kind_of(model).has_labels:
             return None
+        if model.outputs:
+            return Labels.of_classes(model.outputs)
         return settle_labels(self.label_counts, model.outcomes.positive, model.outcomes.negative)
 
 
@@ -212,7 +214,7 @@ def _raw_columns(table: Table, model: Model) -> dict[str, str]:
     grouped = {}
     if table.source is predictions:
         grouped = {segment_column(i): name for i, name in enumerate(model.segments)}
-        named += [predictions.value, predictions.time, predictions.weight, *cost_settings(model).values()]
+        named += [*predictions.columns, predictions.time, predictions.weight, *cost_settings(model).values()]
         named += [predictions.issued]
         named += [name for name in predictions.challengers if table.alike(name)]
     if table.source is outcomes or outcomes.path is None:
@@ -226,7 +228,7 @@ def _raw_columns(table: Table, model: Model) -> dict[str, str]:
 def _identifying(table: Table, model: Model) -> set[str]:
     """The columns by which a row is known again on another day."""
     is_predictions = table.source is model.predictions
-    names = {*table.source.id, *([model.predictions.value] if is_predictions else [])}
+    names = {*table.source.id, *(model.predictions.columns if is_predictions else [])}
     time = model.predictions.time if is_predictions else model.outcomes.time
     return set(map(table.find, names)) - ({table.find(time)} if time else set())
 

@@ -202,6 +202,8 @@ class Table:
             return f"CASE WHEN NOT is_blank({raw}::VARCHAR) THEN {self.number(column)} END"
         if labels is None:
             return f"nullif({self.number(column)}, 'NaN'::DOUBLE)"
+        if labels.are_classes:
+            return f"class_outcome({raw}, {literal(labels.positive)})"
         if (self.is_number(column) or self.type(column) == "BOOLEAN") and not labels.are_custom:
             return f"number_outcome({self.number(column)})"
         return f"label_outcome({raw}, {literal(labels.positive)}, {literal(labels.negative)})"

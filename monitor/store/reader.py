@@ -46,7 +46,7 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
         model,
         state.as_of,
         state.days.select(DAYS.names()),
-        replace(summary, extra_edges=ExtraEdges(model.exact_edges, edges)),
+        replace(summary, extra_edges=ExtraEdges(model.exact_edges, edges), outputs=model.outputs),
         undated=(("no date", state.undated_rows),) if state.undated_rows else (),
         timezone=config.timezone,
         unused_outcomes=state.unused_outcomes,

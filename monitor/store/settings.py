@@ -64,9 +64,11 @@ class MadeUnder:
         return "weight" in self.meaning["predictions"]
 
     @property
-    def cell_columns(self) -> tuple[str, bool, bool]:
+    def cell_columns(self) -> tuple[str, bool, bool, list[str]]:
         """What decides which columns the cells have."""
-        return self.meaning["kind"], self.is_weighted, bool(self.meaning["costs"])
+        value = self.meaning["predictions"]["value"]
+        outputs = sorted(value) if isinstance(value, dict) else []
+        return self.meaning["kind"], self.is_weighted, bool(self.meaning["costs"]), outputs
 
     def as_config(self, config: Config, name: str) -> Config:
         """These settings for one of a config's models, which keeps its paths."""
@@ -102,5 +104,7 @@ def _relative_location(side: Source) -> list[str | None]:
 def _folded(settings: dict[str, Any]) -> dict[str, Any]:
     folded = {key: _folded(value) if isinstance(value, dict) else value for key, value in settings.items()}
     return folded | {
-        key: settings[key].strip().casefold() for key in settings.keys() & {"time", "value", "weight"}
+        key: settings[key].strip().casefold()
+        for key in ("time", "value", "weight")
+        if isinstance(settings.get(key), str)
     }

@@ -1,12 +1,13 @@
 """Reduce rows to a summary."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from calibrant.monitor.edges import Binning
-from calibrant.monitor.kinds import KINDS, KindName, Table
+from calibrant.monitor.kinds import KINDS, Kind, KindName, Table
+from calibrant.monitor.kinds.outputs import OUTPUTS, outputs_among
 from calibrant.monitor.slices import SLICE
 from calibrant.monitor.summary.kernel import Coded, Combinations, add_rows, arrays
 from calibrant.monitor.summary.tables import Summary
@@ -30,13 +31,30 @@ def summarise(
 
     Rows hold `day`, `prediction`, `outcome` (null for none) and a `segment_column` for each segment.
     They may hold `weight`, `age`, and `cost` (of misjudging the row) or `short_cost` and `long_cost`.
+    Those of a kind with several outputs have been through its `as_whole`.
     """
     tables = {}
     for name, table in KINDS[kind].tables.items():
-        own = table.rows(rows)
-        cells = _per_row(own, segments, table) if exact else per_slice(own, segments, table, extra_edges)
+        cells = pl.concat(
+            (
+                _per_row(own, segments, inner) if exact else per_slice(own, segments, inner, extra_edges)
+            ).with_columns(**key)
+            for own, inner, key in _parts(rows, KINDS[kind], table)
+        )
         tables[name] = with_weights(cells) if table.implies_weights else cells
-    return Summary.of(kind, tables, exact)
+    return replace(Summary.of(kind, tables, exact), outputs=outputs_among(rows.columns))
+
+
+def _parts(
+    rows: pl.DataFrame, kind: Kind, table: Table
+) -> Iterator[tuple[pl.DataFrame, Table, dict[str, pl.Expr]]]:
+    """The rows that a table covers, how to sum them, and any key that they share: once, or for each output."""
+    if not (kind.outputs and table.of_outputs):
+        yield table.rows(rows), table, {}
+        return
+    for name in outputs_among(rows.columns):
+        own = table.rows(kind.outputs.as_output(rows, name).drop(OUTPUTS))
+        yield own, kind.outputs.each.tables[table.of_outputs], {"output": pl.lit(name)}
 
 
 def add_summaries(one: Summary, other: Summary) -> Summary:

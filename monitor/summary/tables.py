@@ -9,6 +9,7 @@ import polars as pl
 
 from calibrant.monitor.edges import nearest_exact_edge
 from calibrant.monitor.kinds import KINDS, Kind, KindName
+from calibrant.monitor.kinds.outputs import OUTPUT_TABLE
 from calibrant.monitor.slices import SLICE
 from calibrant.monitor.summary.pooling import roll_up
 
@@ -45,6 +46,7 @@ class Summary:
     exact: bool = False
     others: Mapping[str, pl.LazyFrame] = field(default_factory=dict)
     extra_edges: ExtraEdges = field(default_factory=ExtraEdges)
+    outputs: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, kind: KindName, tables: Mapping[str, pl.LazyFrame], exact: bool = False) -> Self:
@@ -58,7 +60,7 @@ class Summary:
     @property
     def declared(self) -> Kind:
         """What its kind says of its tables and their metrics."""
-        return KINDS[self.kind]
+        return KINDS[self.kind].given(self.outputs)
 
     def map(self, change: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Self:
         others = {name: change(table) for name, table in self.others.items()}
@@ -67,6 +69,15 @@ class Summary:
     def filter(self, keep: pl.Expr) -> Self:
         """Keep some days or slices."""
         return self.map(lambda table: table.filter(keep))
+
+    def of_outputs(self, name: str | None = None) -> "Summary":
+        """The tables of one output. With no `name`, those of all, with `output` as one more key."""
+        outputs = self.declared.outputs
+        assert outputs
+        tables = {each: self.others[OUTPUT_TABLE.format(each)] for each in outputs.each.tables}
+        if name is not None:
+            tables = {each: cells.filter(output=name).drop("output") for each, cells in tables.items()}
+        return replace(Summary.of(outputs.each.name, tables, self.exact), extra_edges=self.extra_edges)
 
     def with_outcomes(self) -> Self:
         """Leave out the rows that have no outcome."""

@@ -18,22 +18,27 @@ from calibrant.monitor.incidents.incident import Closing, Incident
 from calibrant.monitor.inputs.findings import InputsBroke
 from calibrant.monitor.limits import LimitBreach
 from calibrant.reports.wording import cutoff, data, drift, inputs, limits
+from calibrant.reports.wording.outputs import describe_outputs
+
+
+def describe(finding: Finding, model: Model) -> str:
+    """An incident's message."""
+    return describe_outputs(finding, model, _describe) if model.outputs else _describe(finding, model)
 
 
 @singledispatch
-def describe(finding: Finding, model: Model) -> str:
-    """An incident's message."""
+def _describe(finding: Finding, model: Model) -> str:
     raise NotImplementedError(f"No words are registered for a {type(finding).__name__}.")
 
 
-describe.register(DataFinding, data.describe)
-describe.register(InputsBroke, inputs.describe)
-describe.register(DriftFinding, drift.describe_drift)
-describe.register(Miscalibration, drift.describe_miscalibration)
-describe.register(RankingFinding, drift.describe_ranking)
-describe.register(EarlyWarning, drift.describe_early_warning)
-describe.register(CutoffFinding, cutoff.describe)
-describe.register(LimitBreach, limits.describe)
+_describe.register(DataFinding, data.describe)
+_describe.register(InputsBroke, inputs.describe)
+_describe.register(DriftFinding, drift.describe_drift)
+_describe.register(Miscalibration, drift.describe_miscalibration)
+_describe.register(RankingFinding, drift.describe_ranking)
+_describe.register(EarlyWarning, drift.describe_early_warning)
+_describe.register(CutoffFinding, cutoff.describe)
+_describe.register(LimitBreach, limits.describe)
 
 
 def with_incidents(assessment: Assessment) -> Assessment:
@@ -51,6 +56,7 @@ def incident_of(finding: Finding, history: History) -> Incident:
         segment=finding.slice.segment,
         value=finding.slice.value,
         feature=finding.feature,
+        outputs=finding.outputs,
         started=finding.started,
         opened=finding.opened,
         closed=finding.closed,

@@ -1,5 +1,6 @@
 """A decision in sentences, which the terminal, the report and JSON share."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -22,6 +23,7 @@ from calibrant.monitor.text import number
 from calibrant.reports.wording import describe
 from calibrant.reports.wording.amounts import cutoff_text, percent, reviews, rough_cutoff, rough_money
 from calibrant.reports.wording.cutoff import REASONS, Advice, cutoff_advice, days
+from calibrant.reports.wording.outputs import of_output
 from calibrant.reports.wording.service import service_advice
 
 METHODS = {"none": "No correction", "platt": "Platt scaling", "isotonic": "Isotonic regression"}
@@ -37,6 +39,8 @@ _NO_CORRECTION = {
 def advice(decision: Decision, model: Model) -> Advice:
     """What to do, or why that cannot be said."""
     match decision:
+        case Decision(output=str(name), no_advice=None):
+            return of_output(advice(replace(decision, output=None), model), name, decision, model)
         case Decision(no_advice=NoOutcomes(is_asked=True)):
             return Advice("No mature day among the dates asked for has outcomes.")
         case Decision(no_advice=NoOutcomes(since=since)):
@@ -77,7 +81,9 @@ def describe_obstacle(decision: Decision, model: Model) -> str:
 
 def _ranking_lost(part: Slice, model: Model) -> str:
     where = "" if part.is_all_rows else f" for {part}"
-    remedy = "Moving the cutoff" if kind_of(model).offers(Analysis.CUTOFF) else "Adjusting the forecast"
+    remedy = (
+        "Moving the cutoff" if kind_of(model).of_each.offers(Analysis.CUTOFF) else "Adjusting the forecast"
+    )
     return (
         f"{remedy} would not mend predictions that fail to tell cases apart{where}, so no change is advised."
     )

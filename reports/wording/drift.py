@@ -18,7 +18,7 @@ from calibrant.monitor.drift.findings import (
     WaitingFor,
 )
 from calibrant.monitor.drift.group import BATCH_DAYS
-from calibrant.monitor.findings import Extent
+from calibrant.monitor.findings import Extent, Offset
 from calibrant.monitor.history import REFERENCE_SPAN_DAYS
 from calibrant.monitor.text import counted, number
 
@@ -51,12 +51,12 @@ def describe_drift(finding: DriftFinding, model: Model) -> str:
         change = "moved closer to the outcomes" if finding.is_improvement else "drifted apart"
         message = (
             f"High and low predictions {_tense(finding, 'have ', '')}{change} {_where(finding)}, {_days(finding)}. "
-            f"Among the high ones: {_counts(finding.high, things)}. "
-            f"Among the low ones: {_counts(finding.low, things)}."
+            f"Among the high ones: {against(finding.high, things)}. "
+            f"Among the low ones: {against(finding.low, things)}."
         )
     else:
         headline = _headline(finding, things)
-        figures = f"{_counts(finding, things)}, {_days(finding)}"
+        figures = f"{against(finding, things)}, {_days(finding)}"
         message = f"{headline[:1].upper()}{headline[1:]} {_where(finding)}: {figures}."
         if finding.observed and abs(finding.size) < LARGEST_CHANGE:
             message += (
@@ -64,12 +64,16 @@ def describe_drift(finding: DriftFinding, model: Model) -> str:
                 f"in the reference period{', allowing for any change in the other rows' * finding.against_rest}."
             )
         if finding.since:
-            message += f" Since then: {_counts(finding.since, things)}."
+            message += f" Since then: {against(finding.since, things)}."
         if finding.latest:
-            message += f" From {finding.latest_from}: {_counts(finding.latest, things)}."
+            message += f" From {finding.latest_from}: {against(finding.latest, things)}."
         if finding.is_improvement:
             message += " This is a change for the better."
-        elif finding.direction < 0 and finding.quantity is Quantity.EVENTS and not finding.closed:
+        elif (
+            finding.direction < 0
+            and finding.quantity is Quantity.EVENTS
+            and not (finding.closed or finding.parts)
+        ):
             message += " Check that the outcomes are complete."
     if finding.errors:
         then, now = finding.errors
@@ -105,7 +109,7 @@ def describe_miscalibration(finding: Miscalibration, model: Model) -> str:
             outcomes = f"{figures.rows:,} outcomes were on average" if figures.rows != 1 else "1 outcome was"
             return f"{outcomes} {number(abs(mean))} {'above' if mean > 0 else 'below'} the forecast"
         verb = "intended" if finding.quantity is Quantity.ABOVE_QUANTILE else "predicted"
-        return _counts(figures, name_of(finding.quantity, model), verb)
+        return against(figures, name_of(finding.quantity, model), verb)
 
     were, when = _tense(finding, "have been", "were"), " from the start" * finding.is_from_start
     if finding.high and finding.low:
@@ -208,7 +212,7 @@ def describe_obstacle(extent: Extent, model: Model) -> str:
             )
 
 
-def _counts(figures: Alarm | Comparison | Provisional, things: str, verb: str = "expected") -> str:
+def against(figures: Alarm | Comparison | Provisional | Offset, things: str, verb: str = "expected") -> str:
     """Such as "312 defaults where 201 were expected"."""
     expected = f"{figures.expected:,.0f}" if figures.expected >= 10 else number(figures.expected, 2)
     # `event_name` is a plural, whose singular cannot be told.
@@ -217,7 +221,7 @@ def _counts(figures: Alarm | Comparison | Provisional, things: str, verb: str = 
 
 
 def _so_far(figures: EarlyWarning | Provisional, model: Model) -> str:
-    counts = _counts(figures, model.event_name, "due by then")
+    counts = against(figures, model.event_name, "due by then")
     return f"{counts}, on the predictions of {figures.first} to {figures.last}"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from calibrant.monitor.config import Model
 from calibrant.monitor.explain.conditions import Condition
 from calibrant.monitor.explain.rules import LEAST_ROWS, Explanation, Rule, Tally
 from calibrant.monitor.kinds import Declared, kind_of
@@ -24,6 +25,7 @@ def _condition(condition: Condition) -> str:
 
 
 def describe_rule(rule: Rule, found: Explanation, model: Declared) -> str:
+    model = _explained(found, model)
     parts = [f"{share_text(rule.now.n / found.now.n)} of cases", _against(rule.now, model)]
     if (share := rule.share_of_excess) is not None:
         gap = "change" if found.then else "excess" if found.now.observed > found.now.expected else "shortfall"
@@ -33,6 +35,10 @@ def describe_rule(rule: Rule, found: Explanation, model: Declared) -> str:
         had = _against(rule.then, model) if rule.then.weight else "no cases"
         then = f" The reference had {had}."
     return f"{rule_text(rule)}: {', '.join(parts)}.{then}"
+
+
+def _explained(found: Explanation, model: Declared) -> Declared:
+    return model.of_output(found.output) if found.output and isinstance(model, Model) else model
 
 
 def _against(tally: Tally, model: Declared) -> str:
@@ -59,7 +65,7 @@ def scope(found: Explanation, model: Declared) -> str:
     days = " from {} to {}".format(*found.days) if found.days else ""
     sample = f", a random {share_text(found.sampled_share)} of all," if found.sampled_share < 1 else ""
     against = f", against {found.then.n:,} of the reference" if found.then else ""
-    whole = f" In all: {_against(found.now, model)}." if found.now.weight else ""
+    whole = f" In all: {_against(found.now, _explained(found, model))}." if found.now.weight else ""
     cases, columns = counted(found.now.n, "case"), counted(found.columns, "column")
     return f"Searched {cases}{sample}{days}{against}, on {columns}.{whole}"
 

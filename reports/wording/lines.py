@@ -80,7 +80,7 @@ def _data_faults(assessment: Assessment) -> str:
 
 
 def _worded(line: Line, assessment: Assessment) -> WordedLine:
-    has_cutoff = kind_of(assessment.history.model).offers(Analysis.CUTOFF)
+    has_cutoff = kind_of(assessment.history.model).of_each.offers(Analysis.CUTOFF)
     name, holding, failing = (_WORDS if has_cutoff else _WORDS_OF_AMOUNTS)[line.claim]
     if line.state is State.UNJUDGED:
         said = why_unjudged(line, assessment)

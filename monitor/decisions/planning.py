@@ -1,0 +1,45 @@
+"""Which of a forecast's quantiles to plan on, given what it costs to be short and to be long."""
+
+import polars as pl
+from polars import col
+
+from calibrant.monitor.decisions.cutoff import MATERIAL
+from calibrant.monitor.decisions.service import stakes
+from calibrant.monitor.decisions.window import Window
+from calibrant.monitor.history import History
+from calibrant.monitor.slices import ALL_ROWS
+from calibrant.monitor.summary import roll_up
+
+
+def priced_quantiles(history: History, window: Window) -> pl.DataFrame:
+    """For each `output`, its `service_level` and `cost` on all rows, and whether it `is_advised`.
+
+    That is the one nearest the critical ratio, unless another cost less on both the earlier and the later days.
+    """
+    short, long = stakes(history.model.costs, 0.5)
+    shortfall = col("mean_outcome") - col("mean_prediction")
+    cost = short * shortfall.clip(0) + long * (-shortfall).clip(0)
+    table = roll_up(
+        window.summary(history).of_outputs().detail.filter(ALL_ROWS),
+        ["output"],
+        ["weight"],
+        covered=col("weight") * (col("error") >= 0),
+        short=short,
+        long=long,
+        earlier=cost * ~window.is_later,
+        later=cost * window.is_later,
+    ).collect()
+    level, ratio = col("output").cast(pl.Float64), col("short") / (col("short") + col("long"))
+    table = table.sort(level).with_columns(critical_ratio=ratio, cost=col("earlier") + col("later"))
+    nearest = (level - ratio).abs().fill_nan(0).round(9).arg_min()
+    is_cheaper = pl.all_horizontal(
+        col(half) < (1 - MATERIAL) * col(half).get(nearest) for half in ("earlier", "later")
+    )
+    advised = pl.when(is_cheaper).then("cost").arg_min().fill_null(nearest)
+    return table.select(
+        "output",
+        "critical_ratio",
+        service_level=col("covered") / col("weight"),
+        cost="cost",
+        is_advised=pl.int_range(pl.len()) == advised,
+    ).fill_nan(None)
