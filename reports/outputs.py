@@ -6,6 +6,7 @@ import polars as pl
 from markupsafe import Markup
 
 from calibrant.monitor.assessment import Assessment
+from calibrant.monitor.config import Costs
 from calibrant.monitor.figures.outcomes import OutcomeFigures
 from calibrant.monitor.kinds import Kind, kind_of
 from calibrant.monitor.metrics.outputs import coverage
@@ -14,6 +15,7 @@ from calibrant.reports.charts import Mark, chart, columns
 from calibrant.reports.formats import Cell, Record, percent, ratio, whole
 from calibrant.reports.page import Section, TableColumn, block, figure, pair, table
 from calibrant.reports.wording.amounts import money
+from calibrant.reports.wording.outputs import covered_range
 from calibrant.reports.wording.verdict import status
 
 _OF_A_CLASS = (
@@ -35,13 +37,17 @@ def section(assessment: Assessment, outcomes: OutcomeFigures, pages: Mapping[str
     shown = side_by_side(kind_of(model), outcomes.recent, records, outcomes.confusion)
     blocks = [f"Predictions made {formats.span(*outcomes.eras.recent)}.", *shown.blocks]
     if (plan := assessment.decision.plan) is not None:
-        priced = [
-            TableColumn("Quantile", lambda row: row["output"] + " (advised)" * row["is_advised"], "words"),
-            figure("Covered", "service_level", percent),
-            TableColumn("Cost", lambda row: money(row["cost"], model.costs)),
-        ]
-        blocks.append(table("What planning on each would have cost", plan, priced))
+        blocks.append(plan_table(plan, model.costs))
     return shown._replace(blocks=[*blocks, block("links", "Each has a report of its own", links)])
+
+
+def plan_table(plan: pl.DataFrame, costs: Costs) -> Markup:
+    priced = [
+        TableColumn("Quantile", lambda row: row["output"] + " (advised)" * row["is_advised"], "words"),
+        figure("Covered", "service_level", percent),
+        TableColumn("Cost", lambda row: money(row["cost"], costs)),
+    ]
+    return table("What planning on each would have cost", plan, priced)
 
 
 def side_by_side(
@@ -80,7 +86,7 @@ def _quantiles(overall: Record, records: Mapping[str, Record]) -> Iterator[str]:
     covered = coverage(overall, records)
     losses = [records[upper]["pinball"] if lower is None else None for lower, upper, *_ in covered.rows()]
     shown = [
-        TableColumn("Outcomes", _range, "words"),
+        TableColumn("Outcomes", covered_range, "words"),
         figure("Claimed", "claimed", percent),
         figure("Observed", "observed", percent),
         figure("Pinball loss", "pinball"),
@@ -94,10 +100,6 @@ def _quantiles(overall: Record, records: Mapping[str, Record]) -> Iterator[str]:
         )
 
 
-def _range(row: Record) -> str:
-    return f"From {row['lower']} to {row['upper']}" if row["lower"] else f"Up to {row['upper']}"
-
-
 def _coverage_chart(rows: list[Record]) -> Markup:
     marks = [Mark("line", "expected", (0, 1), (0, 1), label="Exactly right")]
     for label, style, is_interval in ("Central intervals", "past", True), ("Quantiles", "observed", False):
@@ -105,7 +107,7 @@ def _coverage_chart(rows: list[Record]) -> Markup:
         marks += [Mark("line", f"{style} thin", x, y), Mark("dots", style, x, y, label=label)]
     tips: dict[float, list[str]] = {}
     for row in sorted(rows, key=lambda row: row["claimed"]):
-        tips.setdefault(row["claimed"], []).append(f"{_range(row)}: {percent(row['observed'])}")
+        tips.setdefault(row["claimed"], []).append(f"{covered_range(row)}: {percent(row['observed'])}")
     scale = scales.linear([0, 1], scales.percentage)
     return chart(
         "Observed against claimed coverage",

@@ -3,31 +3,30 @@
 import polars as pl
 from polars import col
 
+from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions.cutoff import MATERIAL
 from calibrant.monitor.decisions.service import stakes
-from calibrant.monitor.decisions.window import Window
-from calibrant.monitor.history import History
 from calibrant.monitor.slices import ALL_ROWS
-from calibrant.monitor.summary import roll_up
+from calibrant.monitor.summary import Summary, roll_up
 
 
-def priced_quantiles(history: History, window: Window) -> pl.DataFrame:
+def priced_quantiles(summary: Summary, costs: Costs, is_later: pl.Expr) -> pl.DataFrame:
     """For each `output`, its `service_level` and `cost` on all rows, and whether it `is_advised`.
 
     That is the one nearest the critical ratio, unless another cost less on both the earlier and the later days.
     """
-    short, long = stakes(history.model.costs, 0.5)
+    short, long = stakes(costs, 0.5)
     shortfall = col("mean_outcome") - col("mean_prediction")
     cost = short * shortfall.clip(0) + long * (-shortfall).clip(0)
     table = roll_up(
-        window.summary(history).of_outputs().detail.filter(ALL_ROWS),
+        summary.of_outputs().detail.filter(ALL_ROWS),
         ["output"],
         ["weight"],
         covered=col("weight") * (col("error") >= 0),
         short=short,
         long=long,
-        earlier=cost * ~window.is_later,
-        later=cost * window.is_later,
+        earlier=cost * ~is_later,
+        later=cost * is_later,
     ).collect()
     level, ratio = col("output").cast(pl.Float64), col("short") / (col("short") + col("long"))
     table = table.sort(level).with_columns(critical_ratio=ratio, cost=col("earlier") + col("later"))

@@ -52,6 +52,7 @@ def metrics(
     reference: Summary | None = None,
     keys: tuple[str, ...] = GROUP,
     workings: tuple[str, ...] = (),
+    of_outputs: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """A row for each period and slice that has outcomes: `period`, `segment`, `value`, `n` and the metrics.
 
@@ -60,6 +61,7 @@ def metrics(
     `by` may be an expression of `day`; days for which it is null are left out. `only` names the metrics
     wanted, and the rest then cost nothing. `reference` gives each slice's baseline its mean.
     `workings` names totals behind the metrics, such as a variance, to give as they are.
+    `of_outputs` has the metrics of the model's outputs, where the summary lacks their tables.
     """
     is_whole, is_daily = (isinstance(by, str) and by == period for period in ("all", "day"))
     kind, asked = summary.declared, (summary, by, keys)
@@ -79,7 +81,8 @@ def metrics(
     if designs is not None:
         table = table.join(designs, design_keys, "left", nulls_equal=True)
     for name in averaged.keys() & plan.derivation.inputs:
-        means = _of_outputs(*asked, averaged[name]).group_by(keys).agg(pl.mean(averaged[name]).alias(name))
+        each = _of_outputs(*asked, averaged[name]) if of_outputs is None else of_outputs.lazy()
+        means = each.group_by(keys).agg(pl.mean(averaged[name]).alias(name))
         table = table.join(means, keys, "left", nulls_equal=True)
     if "reference_mean" in plan.derivation.inputs:
         table = _with_reference_mean(table, reference)

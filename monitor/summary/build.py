@@ -31,10 +31,13 @@ def summarise(
 
     Rows hold `day`, `prediction`, `outcome` (null for none) and a `segment_column` for each segment.
     They may hold `weight`, `age`, and `cost` (of misjudging the row) or `short_cost` and `long_cost`.
-    Those of a kind with several outputs have been through its `as_whole`.
+    Those of a kind with several outputs have been through its `as_whole`. An `exact` summary of them is of the
+    whole alone: each output's would be as large again, so they are made one at a time.
     """
     tables = {}
     for name, table in KINDS[kind].tables.items():
+        if exact and table.of_outputs:
+            continue
         cells = pl.concat(
             (
                 _per_row(own, segments, inner) if exact else per_slice(own, segments, inner, extra_edges)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from calibrant.monitor.config import Model
+from calibrant.monitor.config import Costs, Model
 from calibrant.monitor.decisions import Decision
 from calibrant.monitor.drift.findings import Alarm, Miscalibration
 from calibrant.monitor.findings import Finding, IncidentKind
 from calibrant.monitor.kinds import Declared, kind_of
-from calibrant.reports.formats import capital, listed
+from calibrant.reports.formats import Record, capital, listed
 from calibrant.reports.wording.amounts import percent, rough_money
 from calibrant.reports.wording.cutoff import Advice, days, joined
 from calibrant.reports.wording.drift import against
@@ -80,11 +80,21 @@ def of_output(advised: Advice, name: str, decision: Decision, model: Model) -> A
         return replace(
             advised, action=_about(name, advised.action, model), detail=joined(advised.detail, also)
         )
-    chosen, second, *_ = decision.plan.sort(~pl.col("is_advised"), "cost", "output").to_dicts()
+    action, why = planning(decision.plan, model.costs, days(decision.window))
+    return replace(advised, action=joined(action, advised.action), detail=joined(advised.detail, why))
+
+
+def planning(plan: pl.DataFrame, costs: Costs, over: str) -> tuple[str, str]:
+    """Which quantile to plan on, and why."""
+    chosen, second, *_ = plan.sort(~pl.col("is_advised"), "cost", "output").to_dicts()
     why = (
-        f"The costs call for the {percent(chosen['critical_ratio'])} point. Over {days(decision.window)}, planning on "
-        f"the {name} quantile would have cost {rough_money(chosen['cost'], model.costs)}, and on the "
-        f"{second['output']}, the cheapest of the others, {rough_money(second['cost'], model.costs)}."
+        f"The costs call for the {percent(chosen['critical_ratio'])} point. Over {over}, planning on "
+        f"the {chosen['output']} quantile would have cost {rough_money(chosen['cost'], costs)}, and on the "
+        f"{second['output']}, the cheapest of the others, {rough_money(second['cost'], costs)}."
     )
-    action = joined(f"Plan on the {name} quantile.", advised.action)
-    return replace(advised, action=action, detail=joined(advised.detail, why))
+    return f"Plan on the {chosen['output']} quantile.", why
+
+
+def covered_range(row: Record) -> str:
+    """Of a row of the coverage table."""
+    return f"From {row['lower']} to {row['upper']}" if row["lower"] else f"Up to {row['upper']}"
