@@ -26,9 +26,13 @@ class CellBatch(Runs):
         self._table, self.exact = table.slice(first, last + 1 - first), exact
         is_whole = len(sizes) == 1 and len(positions) == len(self._table)
         self._positions = slice(None) if is_whole else (positions - first).astype(np.int64)
+        self._columns: dict[str, Floats] = {}
 
     def __getitem__(self, name: str) -> Floats:
-        return self._table.get_column(name).to_numpy()[self._positions].astype(float, copy=False)
+        if name not in self._columns:
+            column = self._table.get_column(name).to_numpy()
+            self._columns[name] = column[self._positions].astype(float, copy=False)
+        return self._columns[name]
 
 
 @dataclass(frozen=True)

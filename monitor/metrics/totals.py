@@ -16,6 +16,7 @@ from calibrant.monitor.metrics.scans import Scan, scan_groups
 from calibrant.monitor.summary import Summary, roll_up
 
 SCANS = (RANKING, CALIBRATION_FITS, ORDER_STATISTICS)
+NUMBER = "group_number"
 
 
 @dataclass(frozen=True)
@@ -71,18 +72,36 @@ def totals(
         read = of_bands.inputs.union(*(scan.reads for scan in of_bins))
         stored = Derivation.of(_poolable(read), formulas.of_cells).inputs
         cells = _cells(cells, (*keys, *formulas.cell_keys), stored, is_pooled)
+    names, by = None, keys
     if of_bins and not summary.exact:  # the scans and the sums then share one read
-        cells = cells.collect().lazy()
-    found = _sums(cells, keys, sums.difference(MOMENTS), formulas, bands)
+        names, cells = _numbered(cells.collect(), keys)
+        by = [NUMBER]
+    found = _sums(cells, by, sums.difference(MOMENTS), formulas, bands)
     if moments := sums.intersection(MOMENTS):  # apart, so that their second pass holds few columns
-        few = cells if summary.exact else _unbinned(cells, keys, moments, formulas)
-        merged = _sums(few, keys, moments, formulas, bands).select(*keys, *moments)
-        found = found.join(merged.collect().lazy(), keys, nulls_equal=True)
+        few = cells if summary.exact else _unbinned(cells, by, moments, formulas)
+        merged = _sums(few, by, moments, formulas, bands).select(*by, *moments)
+        found = found.join(merged.collect().lazy(), by, nulls_equal=True)
+    if names is not None:
+        found = found.join(names, NUMBER)
     for table in dict.fromkeys(scan.table for scan in scans):
-        chosen = [scan for scan in scans if scan.table == table]
-        scanned = _scanned(summary, cells, keys, chosen, is_pooled)
-        found = found.join(scanned.lazy(), keys, "left", nulls_equal=True)
+        chosen, on = [scan for scan in scans if scan.table == table], by if table == "bins" else keys
+        found = found.join(
+            _scanned(summary, cells, on, chosen, is_pooled).lazy(), on, "left", nulls_equal=True
+        )
     return found
+
+
+def _numbered(cells: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    """The groups, and the cells with their group's number, which is far quicker to group by than its names.
+
+    A stored group's cells lie together, so its names are looked up once for each run of them.
+    """
+    differs = (pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
+    starts = cells.select(pl.any_horizontal(pl.int_range(pl.len()) == 0, *differs)).to_series()
+    runs = cells.select(keys).filter(starts)
+    names = runs.unique().sort(keys).with_row_index(NUMBER)
+    numbers = runs.join(names, keys, nulls_equal=True, maintain_order="left")[NUMBER]
+    return names.lazy(), cells.with_columns(numbers.gather(starts.cum_sum() - 1)).lazy()
 
 
 def _poolable(columns: Iterable[str]) -> list[str]:
