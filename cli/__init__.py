@@ -1,6 +1,7 @@
 """The `calibrant` command. Each subcommand is imported only when it runs, which keeps `--help` quick."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
@@ -52,6 +53,15 @@ def _tune_process() -> None:
     gc.set_threshold(200_000)  # sweeps during imports, and at exit, free little
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are tiny
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each freed array back to the system, and faulting its pages in again can outlast the arithmetic."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3  # their numbers in malloc.h
+        mallopt(trim_threshold, 64 * 2**20)
+        mallopt(mmap_threshold, 4 * 2**20)  # from this size, numpy asks for huge pages
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
