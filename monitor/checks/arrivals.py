@@ -111,8 +111,11 @@ def stalled(feed: Feed) -> Iterator[OutcomesStalled]:
     deliveries = np.flatnonzero(feed.arrived)
     allowed = longest_usual_gap(deliveries)
     starts, ends = np.append(0, deliveries + 1), np.append(deliveries, length)
-    is_stall = (ends - starts > allowed) & (due[ends] - due[starts] >= MISSED_ROWS * _lump(deliveries, due))
-    for start, end in zip(starts[is_stall].tolist(), ends[is_stall].tolist(), strict=True):
+    missed = (due[ends] - due[starts]) * _pace(running(feed.arrived), due, starts, ends)
+    is_stall = (ends - starts > allowed) & (missed >= MISSED_ROWS * _lump(deliveries, due))
+    for start, end, expected in zip(
+        *(each[is_stall].tolist() for each in (starts, ends, missed)), strict=True
+    ):
         touched = feed.touched(start, end, feed.rate)
         of_age = touched.filter(pl.col("status").is_in(OF_AGE))
         if end == length and end - start <= FEED_LAG_DAYS and not (of_age["lost"] > LOST_SHARE).any():
@@ -125,8 +128,17 @@ def stalled(feed: Feed) -> Iterator[OutcomesStalled]:
             closed=resumed,
             days=tuple(touched.filter(pl.col("lost") > LOST_SHARE)["day"]) if is_short else (),
             since=since,
-            expected=due[end] - due[start],
+            expected=expected,
         )
+
+
+def _pace(arrived: Floats, due: Floats, starts: Ints, ends: Ints) -> Floats:
+    """What came in the weeks before each spell, as a share of what was due by the delays of the whole history,
+    whose other years may have brought far more. The first spells make up those weeks from later ones."""
+    first = np.maximum(starts - 7 * MEMORY, 0)
+    last = np.minimum(ends + 7 * MEMORY - (starts - first), len(due) - 1)
+    came, owed = (sums[starts] - sums[first] + sums[last] - sums[ends] for sums in (arrived, due))
+    return np.asarray(np.minimum((came + 1) / (owed + 1), 1))
 
 
 def _lump(deliveries: Ints, due: Floats) -> float:

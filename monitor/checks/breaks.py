@@ -74,13 +74,27 @@ class Gauge:
 
     def expected(self, is_sound: Flags) -> Floats:
         """By step and slice, from the sound steps before each. Zero where there are none."""
-        rate, is_sound = np.zeros(self.observed.shape), is_sound & (self.exposure > 0)
-        for steps in [np.s_[:]] if self.is_batched else [self.days % 7 == weekday for weekday in range(7)]:
-            sums = trailing(is_sound[steps], self.memory, self.observed[steps], self.exposure[steps])
-            rate[steps] = exact_ratio(*sums)
+        rate = exact_ratio(*self._usual(is_sound))
         return (
             rate * self.exposure if self.ceiling is None else np.minimum(rate * self.exposure, self.ceiling)
         )
+
+    def _usual(self, is_sound: Flags) -> Floats:
+        """What was observed, and the exposure, on the steps that give each step its usual rate."""
+        sums, is_sound = np.zeros((2, *self.observed.shape)), is_sound & (self.exposure > 0)
+        for steps in [np.s_[:]] if self.is_batched else [self.days % 7 == weekday for weekday in range(7)]:
+            sums[:, steps] = trailing(
+                is_sound[steps], self.memory, self.observed[steps], self.exposure[steps]
+            )
+        return sums
+
+    @cached_property
+    def effective_exposure(self) -> Floats:
+        """A mean is set against a usual one that has its own sampling error: 1 ÷ (1 ÷ rows + 1 ÷ usual rows)."""
+        if self.sampling != "mean":
+            return self.exposure
+        _, usual = self._usual(np.ones(1, bool))
+        return exact_ratio(self.exposure * usual, self.exposure + usual)
 
     def expected_before(self, step: int) -> Floats:
         """As `expected`, with nothing learned from this step on."""
@@ -153,7 +167,7 @@ def trailing(counts: Flags, length: int, *values: Floats) -> list[Floats]:
 def _alarms(gauge: Gauge, expected: Floats, is_sound: Flags, thresholds: Floats) -> Ints:
     """By last step and slice: the length of the shortest sound window that is past the bar beyond doubt, or 0."""
     is_sound = is_sound & (expected > 0)
-    sums = running(np.stack([gauge.observed, expected, gauge.exposure]) * is_sound, axis=1)
+    sums = running(np.stack([gauge.observed, expected, gauge.effective_exposure]) * is_sound, axis=1)
     lengths = np.zeros(expected.shape, int)
     for length in (each for each in reversed(WINDOWS) if each <= LONGEST_WINDOW):
         window = sums[:, 1:] - sums[:, np.maximum(np.arange(len(expected)) + 1 - length, 0)]

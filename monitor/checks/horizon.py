@@ -1,6 +1,7 @@
 """Is the horizon as long as outcomes take?"""
 
 from collections.abc import Iterator
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from calibrant.monitor.checks.rhythm import MISSED_ROWS, offsets
 from calibrant.monitor.history import OBSERVED, DayStatus, History
 
 LATE_SHARE = 0.1
+SHORT = 0.7  # of the predicted events
 
 
 def horizon_too_short(history: History, days: pl.DataFrame) -> Iterator[HorizonTooShort]:
@@ -30,12 +32,20 @@ def _events_cut_off(history: History, mature: pl.DataFrame) -> EventsCutOff | No
     )
     total, last_ages = rows.sum(), (horizon + 5) // 5
     if (
-        total < 0.7 * expected - 2 * expected**0.5
+        total < SHORT * expected - 2 * expected**0.5
+        and not _began_whole(history, mature)
         and history.unused_outcomes > max(expected - total, MISSED_ROWS) / 2
         and rows[ages > horizon - last_ages].sum() >= 0.4 * total * last_ages / (horizon + 1)
     ):
         return EventsCutOff(opened=history.as_of, observed=int(total), expected=expected)
     return None
+
+
+def _began_whole(history: History, mature: pl.DataFrame) -> bool:
+    """A short horizon cuts off every day alike. If the reference surely had its events, they have since fallen."""
+    reference = mature.filter(pl.col("day").is_between(*history.reference or (date.max, date.max)))
+    observed, short = float(reference["events"].sum()), SHORT * float(reference["predicted"].sum())
+    return bool(observed > short + 2 * short**0.5)
 
 
 def _outcomes_overrun(history: History, mature: pl.DataFrame) -> OutcomesOverrun | None:

@@ -16,6 +16,7 @@ from calibrant.monitor.drift.scan import Check, Reading, read, threshold
 from calibrant.monitor.drift.series import Series
 from calibrant.monitor.drift.signals import YOUNG_EVENTS
 from calibrant.monitor.drift.watch import Watch
+from calibrant.monitor.findings import SUPERSEDED
 from calibrant.monitor.stats.overdispersion import moments
 
 SHORTFALL_Z = -2.5
@@ -142,14 +143,17 @@ def find_warnings(watch: Watch, arrivals: Arrivals, nights: Nights, is_confirmed
             if is_covered[night, [ALL, index]].any() or (is_covered[night] & could_explain).any():
                 continue
             streak = np.convolve(is_calm[night:, index], np.ones(QUIET_DAYS))[: len(is_calm) - night]
-            is_over = (streak >= QUIET_DAYS) | is_confirmed[night:, [ALL, index]].any(axis=1)
+            is_taken_over = is_confirmed[night:, ALL] | is_confirmed[night:, index]
+            is_over = (streak >= QUIET_DAYS) | is_taken_over
             since = np.arange(len(streak))
             is_over |= since - np.maximum.accumulate(since * (strength[night:, index] > 1)) > arrivals.horizon
             closed = int(night + is_over.argmax()) if is_over.any() else None
             is_covered[night:closed, index] = True
             started = max(int(night + 1 - arrivals.lengths[window[night, index]]), arrivals.reference)
             ended = night + np.flatnonzero(strength[night:closed, index] > 1)[-1]
-            warnings.append(Episode(Check(0, int(index)), started, int(night), int(ended), closed))
+            why = SUPERSEDED if closed is not None and is_taken_over[closed - night] else None
+            check = Check(0, int(index))
+            warnings.append(Episode(check, started, int(night), int(ended), closed, closed_because=why))
     return warnings
 
 

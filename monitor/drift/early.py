@@ -72,6 +72,7 @@ def check_young_days(
             started=first + timedelta(episode.started),
             opened=first + timedelta(episode.opened),
             closed=None if episode.closed is None else first + timedelta(episode.closed),
+            closed_because=episode.closed_because,
             quantity=Quantity.EVENTS,
             first=figures.first,
             last=figures.last,

@@ -52,6 +52,13 @@ def test_scores_that_jump_are_an_incident_on_the_first_day(kind, factor):
     assert f"due on {day(190)}" in describe(jump, past.model)
 
 
+def test_a_weekday_that_has_had_one_row_gives_no_usual_score():
+    is_saturday, is_odd_one = pl.col("day").dt.weekday() == 6, ID == 5_000
+    rows = ROWS.filter(~is_saturday | is_odd_one | (OFFSET == 110), ID % 1_000 < 50)
+    rows = rows.with_columns(p=pl.when(is_odd_one).then(0.01).otherwise(P))
+    assert story(check_data(history(rows, horizon_days=90))) == []
+
+
 def test_a_jump_in_one_channel_is_named():
     found = check_data(history(ROWS.with_columns(times(0.25, where=IS_WEB)), horizon_days=90))
     assert story(found) == [("scores jumped", WEB, day(100), None)]

@@ -193,6 +193,25 @@ def test_a_stall_whose_backlog_was_delivered_leaves_every_day_whole(world):
     assert (open_causes(found), found.incomplete_days) == ([], frozenset())
 
 
+def test_events_that_fall_and_go_on_past_the_horizon_are_not_taken_for_a_short_one(world):
+    """As with lapses: a steady hazard, of which the model predicts only the first days."""
+    rows = scored(days=400, rows_a_day=40)
+    rows = rows.with_columns(y=pl.col("y") * ((pl.col("day") < day(100)) | (pl.col("id") % 3 == 0)))
+    within = events_of(rows, np.arange(rows.height) % 21)
+    later = events_of(rows.with_columns(y=1 - pl.col("y")), 21 + np.arange(rows.height) % 60)
+    assert check(world, rows, 399, pl.concat([within, later])).findings == ()
+
+
+def test_a_silence_is_set_against_its_own_time_and_not_against_a_later_crisis(world):
+    rows = scored(days=900, rows_a_day=20, rate=0.5)
+    is_calm = pl.col("day") < day(600)
+    rows = rows.with_columns(y=pl.col("y") * (~is_calm | (pl.col("id") % 61 == 0)))
+    events = events_of(rows, np.arange(rows.height) % 21)
+    assert (
+        check(world, rows, 899, events.filter(~pl.col("seen").is_between(day(400), day(420)))).findings == ()
+    )
+
+
 def test_a_cautious_model_is_not_taken_for_a_short_horizon(world):
     events = events_of(ROWS, np.arange(ROWS.height) % 21)
     assert check(world, ROWS.with_columns((pl.col("p") * 2).clip(0, 1)), events=events).findings == ()

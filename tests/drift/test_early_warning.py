@@ -69,7 +69,7 @@ def test_a_warning_comes_long_before_the_drift_that_takes_it_over(dated):
     drift, closed = night(rows, 229).findings
     assert (drift.kind, drift.started, drift.closed) == ("drift", day(150), None)
     assert (closed.opened, closed.started) == (warning.opened, warning.started)
-    assert closed.closed == drift.opened + timedelta(HORIZON)
+    assert (closed.closed, closed.closed_because) == (drift.opened + timedelta(HORIZON), "superseded")
 
 
 def test_a_warning_names_its_slice(dated):
