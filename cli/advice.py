@@ -25,6 +25,7 @@ from calibrant.reports.wording.cutoff import days
 
 First = Annotated[date | None, Parameter(name="--from", help="The first day, in place of the recent days.")]
 Last = Annotated[date | None, Parameter(name="--to", help="The last day.")]
+Output = Annotated[str | None, Parameter(help="Only this class or quantile.")]
 Row = dict[str, Any]
 
 _TITLES = {
@@ -54,9 +55,12 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
 
 
 def decisions(
-    config: Path, model: list[str] | None, question: Question
+    config: Path, model: list[str] | None, question: Question, output: str | None = None
 ) -> Iterator[tuple[History, Decision]]:
-    """The drifts are those on record, so that these agree with the night's report."""
+    """The drifts are those on record, so that these agree with the night's report.
+
+    A model with several outputs gives a decision for each, or only for the quantile to plan on.
+    """
     check_days(question.first, question.last)
     settings = load_config(config)
     for history in stored_histories(settings, model):
@@ -65,13 +69,20 @@ def decisions(
         alarms: Sequence[Finding | Incident] = tuple(
             entry.incident for entry in ledger or () if not entry.lapsed
         )
-        if ledger is None:
-            alarms = check_drift(history, data.incomplete_days).findings
-        yield history, advise(history, data, alarms, on_record, question)
+        if ledger is None or history.outputs:  # the ledger does not keep what was found in each output
+            alarms = check_drift(history, data.incomplete_days.union(history.rolled_back_days)).findings
+        decision = advise(history, data, alarms, on_record, question)
+        if output is not None:
+            own = history.output_named(output)
+            yield own, decision.outputs[str(own.output)]
+        elif decision.outputs and decision.plan is None:
+            yield from ((history.outputs[name], own) for name, own in decision.outputs.items())
+        else:
+            yield history, decision
 
 
 def print_title(history: History, decision: Decision) -> None:
-    print_heading(f"{history.name}: {days(decision.window)}" if decision.window else history.name)
+    print_heading(f"{history.title}: {days(decision.window)}" if decision.window else history.title)
 
 
 def print_table(frame: pl.DataFrame, *keys: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.advice import First, Last, Row, decisions, print_table, print_title
+from calibrant.cli.advice import First, Last, Output, Row, decisions, print_table, print_title
 from calibrant.cli.figures import print_paragraph
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
 from calibrant.cli.output import print_csv, print_json, stderr
@@ -31,6 +31,7 @@ def cutoff(
     *,
     config: ConfigFile = DEFAULT_CONFIG,
     model: ModelName = None,
+    output: Output = None,
     first: First = None,
     last: Last = None,
     at: At = (),
@@ -40,7 +41,7 @@ def cutoff(
     """Say what the cutoff should be, and what leaving it costs."""
     if curve and format == "csv":
         raise UsageError("--curve does not fit in a row for each slice. Use --format json.")
-    found = list(decisions(config, model, Question(first, last, at, recalibrate=False)))
+    found = list(decisions(config, model, Question(first, last, at, recalibrate=False), output))
     if at and not any(kind_of(history.model).of_each.offers(Analysis.CUTOFF) for history, _ in found):
         raise UsageError("--at prices a cutoff on probabilities, and a numeric model has none. Leave it out.")
     records = []
@@ -49,9 +50,14 @@ def cutoff(
             print_title(history, decision)
             _print(decision, history.model, curve)
         elif own := _records(decision, history.model, curve):
-            records += [{"model": history.name} | record for record in own]
+            records += [
+                {"model": history.name, "output": history.output or decision.output} | record
+                for record in own
+            ]
         else:
-            stderr.print(f"{history.name}: {printable(str(words.advice(decision, history.model)))}")
+            stderr.print(
+                f"{printable(history.title)}: {printable(str(words.advice(decision, history.model)))}"
+            )
     if format == "json":
         print_json(records)
     elif format == "csv":
@@ -74,7 +80,7 @@ def _records(decision: Decision, model: Model, with_curve: bool) -> list[Row]:
         record["at"] = [point for label, point in priced if label == "at"]
         record |= {f"at_{label}": point for label, point in priced if label != "at"}
         records.append(record | ({"curve": curves.get(key, [])} if with_curve else {}))
-    parts = {name: getattr(decision, name) for name in ("sensitivity", "coverage", "capacity")}
+    parts = {name: getattr(decision, name) for name in ("sensitivity", "coverage", "capacity", "plan")}
     records[0] |= {name: table.to_dicts() for name, table in parts.items() if table is not None}
     caveats = words.coverage_advice(decision), words.capacity_advice(decision, model.costs)
     records[0]["advice"] = joined(str(words.advice(decision, model)), *caveats)
@@ -95,6 +101,8 @@ def _flat(record: Row) -> Row:
 
 def _print(decision: Decision, model: Model, with_curve: bool) -> None:
     print_paragraph(str(words.advice(decision, model)))
+    if decision.plan is not None:
+        print_table(decision.plan.rename({"output": "label"}), "label", "service_level", "cost")
     if decision.points is not None:
         names = {"recommended": "advised", "at": "asked", "half": "midpoint"}
         points = decision.points.filter(ALL_ROWS).with_columns(pl.col("label").replace(names))

@@ -11,7 +11,7 @@ from calibrant.monitor.config_file import load_config, select_models
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.metrics import with_design
 from calibrant.monitor.metrics.stored import check_days
-from calibrant.monitor.pack import Scope, gather_pack
+from calibrant.monitor.pack import Scope, gather_packs
 from calibrant.monitor.store import read_history
 from calibrant.monitor.text import printable
 from calibrant.reports.pack import pack_record, write_document, write_workbook
@@ -40,7 +40,7 @@ def pack(
         raise DataError(
             f"No predictions are stored from {first} to {last}. Choose days from {min(days)} to {max(days)}."
         )
-    packs = [gather_pack(scope) for scope in scopes]
+    packs = [each for scope in scopes for each in gather_packs(scope)]
     # A pack of some models must not replace that of all.
     chosen = "" if len(names) == len(settings.models) else "_" + "+".join(names)[:150]
     stem, folder = f"{first}_{last}{chosen}", settings.output / "packs"

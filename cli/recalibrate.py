@@ -1,13 +1,14 @@
 """`calibrant recalibrate`"""
 
 import json
+import shlex
 import sys
 from typing import Annotated, Literal
 
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.advice import First, Last, Row, decisions, print_table, print_title
+from calibrant.cli.advice import First, Last, Output, Row, decisions, print_table, print_title
 from calibrant.cli.figures import print_paragraph
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
 from calibrant.cli.output import print_csv, print_json, stderr
@@ -24,6 +25,7 @@ def recalibrate(
     *,
     config: ConfigFile = DEFAULT_CONFIG,
     model: ModelName = None,
+    output: Output = None,
     first: First = None,
     last: Last = None,
     export: Annotated[Literal["json", "sql"] | None, Parameter(help="Print only the correction.")] = None,
@@ -33,12 +35,15 @@ def recalibrate(
     """Fit corrections on earlier days, check them on later ones, and export one."""
     if method and not export:
         raise UsageError("--method chooses what to export. Add --export json or --export sql.")
-    every = decisions(config, model, Question(first, last))
+    every = decisions(config, model, Question(first, last), output)
     found = [pair for pair in every if kind_of(pair[0].model).offers(Analysis.RECALIBRATION)]
     if not found:
         raise UsageError("Only probabilities are recalibrated. `calibrant cutoff` adjusts a numeric model.")
     if export and len(found) > 1:
-        raise UsageError(f"Choose one to export with --model: {', '.join(pair[0].name for pair in found)}.")
+        options = "--model and --output" if any(history.output for history, _ in found) else "--model"
+        raise UsageError(
+            f"Choose one to export with {options}: {', '.join(pair[0].title for pair in found)}."
+        )
     if export:
         _export(*found[0], export, method)
     elif format == "table":
@@ -72,13 +77,16 @@ def _export(history: History, decision: Decision, export: str, method: Method | 
 def _records(history: History, decision: Decision) -> list[Row]:
     result, window = _result(decision), decision.window
     if result.checks is None or window is None:
-        stderr.print(f"{history.name}: {printable(recalibration_advice(decision, history.model))}")
+        stderr.print(
+            f"{printable(history.title)}: {printable(recalibration_advice(decision, history.model))}"
+        )
         return []
     days = {"first": window.first, "checked_from": window.checked_from, "last": window.last}
     fits = {fit.method: fit for fit in result.corrections}
     return [
         {
             "model": history.name,
+            "output": history.output,
             **check,
             "recommended": (fit := fits.get(check["method"])) is result.recommended,
             **days,
@@ -97,4 +105,7 @@ def _print_checks(history: History, decision: Decision) -> None:
         checks = result.checks.with_columns(label=pl.col("method").replace(METHODS))
         print_table(checks, "label", "n", "brier", "ece", "cost", "wins")
     if result.recommended:
-        print_paragraph(f"To get it: calibrant recalibrate --model {history.name} --export sql (or json)")
+        output = f" --output {shlex.quote(history.output)}" if history.output else ""
+        print_paragraph(
+            f"To get it: calibrant recalibrate --model {history.name}{output} --export sql (or json)"
+        )

@@ -192,10 +192,19 @@ class Assessment:
 
     def slices_with(self, *kinds: IncidentKind) -> list[Slice]:
         """Those that open incidents of these kinds name, the gravest first."""
-        parts = (part for each in self.findings for part in each.parts or (each,))
-        raised: list[Incident | Finding] = [*self.open_incidents, *self.decision.kept, *parts]
+        raised: list[Incident | Finding] = [*self.open_incidents, *self.decision.kept, *self._parts]
         named = (each.slice for each in raised if each.kind in kinds and not each.closed)
         return list(dict.fromkeys(named))
+
+    def outputs_against(self, claim: Claim) -> list[str]:
+        """The classes or quantiles whose findings refute it, or cast doubt on it."""
+        kinds = *REFUTED_BY[claim], *DOUBTED_BY.get(claim, ())
+        found = (each for each in self._parts if each.kind in kinds and not each.closed)
+        return list(dict.fromkeys(name for each in found for name in each.outputs))
+
+    @property
+    def _parts(self) -> list[Finding]:
+        return [part for each in self.findings for part in each.parts or (each,)]
 
     def slices_at_fault(self, *kinds: IncidentKind) -> list[Slice]:
         """One miscalibration incident also stands for every slice that is off in the same way."""

@@ -10,6 +10,7 @@ from itertools import pairwise
 import polars as pl
 
 from calibrant.monitor.config import Model
+from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.summary import Summary, roll_up
@@ -108,6 +109,10 @@ class History:
     issues: Mapping[date, int] = field(default_factory=dict)  # forecasts with leads, by day of issue
     output: str | None = None  # if this is the history of one class or quantile
 
+    @property
+    def title(self) -> str:
+        return self.name if self.output is None else f"{self.name}: {self.output}"
+
     @cached_property
     def outputs(self) -> dict[str, "History"]:
         """Each class or quantile as a model in its own right. Empty if the model has one prediction a row."""
@@ -127,6 +132,14 @@ class History:
             )
             for name in self.model.outputs
         }
+
+    def output_named(self, name: str) -> "History":
+        if found := self.outputs.get(name.strip().lower()):
+            return found
+        choices = (
+            f"Choose from: {', '.join(self.outputs)}." if self.outputs else "It has one prediction a row."
+        )
+        raise UsageError(f"{self.name} has no output {name!r}. {choices}")
 
     @property
     def in_outline(self) -> "History":

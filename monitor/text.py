@@ -37,7 +37,7 @@ def to_csv(records: pl.DataFrame) -> str:
     Control codes are spelled out, since CSV is printed to terminals too.
     """
     records = records.cast({pl.selectors.categorical() | pl.selectors.enum(): pl.String})
-    records = records.with_columns(pl.col(pl.List(pl.String)).list.join("; "))
+    records = records.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join("; "))
     records = records.with_columns(map(_without_control_codes, records.select(pl.col(pl.String))))
     records = records.rename(_spelled_out)
     text = pl.col(pl.String)

@@ -82,7 +82,9 @@ class Terms:
         usual = _TRENDS_OF_RATES if self.is_rate else _TRENDS_OF_AMOUNTS
         if not self.kind.outputs:
             return usual
-        return {**self.headline, **{name: usual[name] for name in self.kind.over_time if name in usual}}
+        return {
+            name: shown for name, shown in {**usual, **self.headline}.items() if name in self.kind.over_time
+        }
 
     def level(self, row: Record) -> Format:
         """For a row's mean prediction and outcome. Three figures would write 1,013.2 and 1,013.4 alike."""

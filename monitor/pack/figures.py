@@ -1,7 +1,7 @@
 """One model's pack: the tables that its kind and its settings call for."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -14,8 +14,9 @@ from calibrant.monitor.incidents.incident import Incident
 from calibrant.monitor.incidents.log import Event, read_log
 from calibrant.monitor.kinds import Analysis, kind_of
 from calibrant.monitor.limits import Reading
+from calibrant.monitor.metrics import with_design
 from calibrant.monitor.metrics.vintages import LEAST_MONTHS, has_vintages, vintages
-from calibrant.monitor.pack import calibration, ranking, stability
+from calibrant.monitor.pack import calibration, outputs, ranking, stability
 from calibrant.monitor.pack.approval import approval_ratios
 from calibrant.monitor.pack.limits import period_limits
 from calibrant.monitor.pack.migration import Migration, migration
@@ -43,15 +44,31 @@ class ModelPack:
     decision: Decision
 
 
-def gather_pack(scope: Scope) -> ModelPack:
+def gather_packs(scope: Scope) -> list[ModelPack]:
+    """The model's, and then one for each class. Incidents, limits and the log stand in the model's alone."""
     ledger = read_incidents(scope.folder) or ()
     assessment = assess(scope.history, ledger)
     decision = advise(
         scope.history, assessment.data, (), (), Question(scope.first, scope.last, recalibrate=False)
     )
+    incidents = tuple(each for each in ledger if (each.cleared or each.closed or scope.first) >= scope.first)
+    packs = [replace(_gathered(scope, assessment, decision), incidents=incidents, log=read_log(scope.folder))]
+    for name, own in (
+        assessment.outputs.items() if kind_of(scope.model).of_each.offers(Analysis.BACKTESTS) else ()
+    ):
+        part = replace(scope, history=with_design(own.history), whole=scope.history)
+        packs.append(_gathered(part, own, decision.outputs[name]))
+    return packs
+
+
+def _gathered(scope: Scope, assessment: Assessment, decision: Decision) -> ModelPack:
     kind = kind_of(scope.model)
     makers: dict[str, Callable[[Scope], pl.DataFrame]]
-    if kind.offers(Analysis.BACKTESTS):
+    if kind.offers(Analysis.CONFUSION):
+        makers = {"scores": outputs.scores, "confusion": outputs.confusion}
+    elif kind.outputs:
+        makers = {"scores": outputs.scores, "coverage": outputs.coverage}
+    elif kind.offers(Analysis.BACKTESTS):
         makers = {
             "backtests": calibration.event_backtests,
             "ranking": ranking.event_ranking,
@@ -72,8 +89,8 @@ def gather_pack(scope: Scope) -> ModelPack:
     return ModelPack(
         scope,
         assessment,
-        tuple(each for each in ledger if (each.cleared or each.closed or scope.first) >= scope.first),
-        read_log(scope.folder),
+        (),
+        (),
         period_limits(scope, assessment.limits),
         {name: table if isinstance(table, Missing) else steady(table) for name, table in tables.items()},
         _tried(migration, scope) if kind.offers(Analysis.BACKTESTS) else None,

@@ -11,6 +11,7 @@ import polars as pl
 from calibrant.monitor.config import Model
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DayStatus, History
+from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.metrics.bands import model_edges
 from calibrant.monitor.sources.batch import read_batch
 from calibrant.monitor.sources.days import usable_days
@@ -33,6 +34,8 @@ class Scope:
     folder: Path
     first: date
     last: date
+    whole: History | None = None
+    """If the `history` is of one output: that of its model, whose rows the sources hold."""
 
     @property
     def model(self) -> Model:
@@ -78,12 +81,13 @@ class Scope:
             same = stored.filter(~pl.col("frozen")).join(plan.days, ["day", "source_rows"], "semi")
             _refuse_if_lost("rows", set(days) - set(same["day"]))
             if through:
-                model = self.model.model_copy(update={"horizon_days": (through - min(days)).days})
+                model = plan.model.model_copy(update={"horizon_days": (through - min(days)).days})
                 plan = replace(plan, model=model, as_of=through)
             for rows in read_batch(plan.batch_of(days), lambda _: None):
                 usable, tally = usable_days(rows, plan.model)
                 tallies.append(tally.filter(of="arrivals"))
-                yield usable
+                outputs, output = kind_of(plan.model).outputs, self.history.output
+                yield outputs.as_output(usable, output) if outputs and output else usable
         except DataError as error:
             raise Missing(f"the sources no longer give these rows: {str(error).rstrip('.')}") from None
         due = stored.select("day", "arrivals").explode("arrivals").unnest("arrivals")
@@ -94,7 +98,7 @@ class Scope:
 
     @cached_property
     def _plan(self) -> Plan:
-        history = self.history
+        history = self.whole or self.history
         return plan_run(
             Request(
                 name=history.name,

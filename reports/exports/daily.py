@@ -26,11 +26,12 @@ OF_SUMS: tuple[str, ...] = (
     "bias",
     "observed_over_expected",
 )
-OF_SUMS += ("brier", "log_loss", "mae", "rmse", "wape", "coverage")
+OF_SUMS += ("brier", "log_loss", "mae", "rmse", "wape", "coverage", "accuracy", "wis")
 OF_BINS = ("auc",)  # for all rows only: a slice's would have the whole store read again
 
 COLUMNS = pl.Schema(
-    {"model": pl.String(), "day": pl.Date(), "segment": pl.String(), "value": pl.String(), "n": pl.Int64()}
+    {"model": pl.String(), "day": pl.Date(), "segment": pl.String(), "value": pl.String()}
+    | {"output": pl.String(), "n": pl.Int64()}
     | {name: pl.Int64() if name == "events" else pl.Float64() for name in (*OF_SUMS, *OF_BINS)}
     | {"stamp": pl.UInt32()}
 )
@@ -54,9 +55,10 @@ def write_daily_metrics(config: Config, history: History, read: Collection[date]
     if changed.is_empty() and len(kept) == len(before) and path.exists():
         return
     batches = changed.with_columns(batch=pl.col("rows").cum_sum() // DAILY_ROWS).partition_by("batch")
-    table = pl.concat([kept, *(_computed(history, batch) for batch in batches)], how="diagonal_relaxed")
+    computed = (_computed(each, batch) for each in (history, *history.outputs.values()) for batch in batches)
+    table = pl.concat([kept, *computed], how="diagonal_relaxed")
     file = io.BytesIO()
-    table.cast(COLUMNS).sort("day", *SLICE).write_parquet(file)
+    table.cast(COLUMNS).sort("day", *SLICE, "output").write_parquet(file)
     replace_file(path, file.getvalue())
 
 
@@ -79,4 +81,6 @@ def _computed(history: History, days: pl.DataFrame) -> pl.DataFrame:
         table = table.join(
             daily(history, ranked, ALL_ROWS).drop("n"), ["day", *SLICE], "left", nulls_equal=True
         )
-    return table.join(days.select("day", "stamp"), "day").with_columns(model=pl.lit(history.name))
+    return table.join(days.select("day", "stamp"), "day").with_columns(
+        model=pl.lit(history.name), output=pl.lit(history.output, pl.String)
+    )

@@ -21,7 +21,7 @@ def write_document(path: Path, packs: Sequence[ModelPack]) -> Path:
         period=formats.span(scope.first, scope.last),
         pack_style=Markup((TEMPLATES / "pack.css").read_text(encoding="utf-8")),
         summary=[shown for exhibit in summary_exhibits(packs) for shown in exhibit.blocks()],
-        models=[(pack.scope.history.name, _lead(pack), _sections(pack)) for pack in packs],
+        models=[(pack.scope.history.title, _lead(pack), _sections(pack)) for pack in packs],
     )
 
 
@@ -32,7 +32,7 @@ def _lead(pack: ModelPack) -> str:
 
 
 def _sections(pack: ModelPack) -> list[Section]:
-    name, sections = pack.scope.history.name, []
+    name, sections = pack.scope.history.title, []
     for part in model_parts(pack):
         blocks = [shown for exhibit in part.exhibits for shown in exhibit.blocks(name)]
         sections.append(Section(part.title, part.title, [formats.prose(part.lead), *blocks]))

@@ -56,7 +56,7 @@ def migration_exhibits(pack: ModelPack) -> list[Exhibit]:
     note = "How far cases moved to less risk (lower) and to more (upper), where 1 is as far as they could."
     note += " A dash means that none moved that way." * bool(np.isnan([lower, upper]).any())
     return [
-        replace(matrix, shown=_squares(cells, names, note=matrix.note, of=pack.scope.history.name)),
+        replace(matrix, shown=_squares(cells, names, note=matrix.note, of=pack.scope.history.title)),
         Exhibit(
             "Migration bandwidths",
             pl.DataFrame([overall | tests]).fill_nan(None),

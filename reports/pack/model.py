@@ -38,13 +38,34 @@ _TESTS = "Jeffreys", "Binomial", "z test", "Hosmer-Lemeshow", "Spiegelhalter"
 
 
 def model_parts(pack: ModelPack) -> list[Part]:
-    parts = [Part("Calibration", [_backtests(pack)]), Part("Ranking", _ranking(pack))]
+    if pack.scope.model.outputs:
+        parts = [Part("The model as a whole", _of_the_whole(pack))]
+    else:
+        parts = [Part("Calibration", [_backtests(pack)]), Part("Ranking", _ranking(pack))]
     parts.append(Part("Stability", _stability(pack)))
     if pack.migration:
         parts.append(Part("Migration", migration_exhibits(pack)))
     if "vintages" in pack.tables:
         parts.append(Part("Vintages", [_vintages(pack)]))
     return [*parts, *_cutoff(pack)]
+
+
+def _of_the_whole(pack: ModelPack) -> list[Exhibit]:
+    kind, tables = kind_of(pack.scope.model), pack.tables
+    scores = [SLICE, ROWS, *(number(kind.metrics[name].label, name) for name in kind.per_slice)]
+    if "confusion" in tables:
+        fields = [
+            text("Came true", "label"),
+            text("Predicted", "predicted"),
+            ROWS,
+            number("Share", "share", RATE),
+        ]
+        detail = Exhibit("Confusion", tables["confusion"], fields, "Shares are of the class that came true.")
+    else:
+        fields = [text("From quantile", "lower", "words"), text("Up to quantile", "upper", "words")]
+        fields += [number("Claimed", "claimed", RATE), number("Observed", "observed", RATE)]
+        detail = Exhibit("Coverage", tables["coverage"], fields)
+    return [Exhibit("Scores", tables["scores"], scores), detail]
 
 
 def _backtests(pack: ModelPack) -> Exhibit:
@@ -80,7 +101,7 @@ def _backtests(pack: ModelPack) -> Exhibit:
     whole = Exhibit(sheet, rows, [SLICE, band, *fields], note)
     if isinstance(rows, Missing):
         return whole
-    name = pack.scope.history.name
+    name = pack.scope.history.title
     shown = [tabled(f"{sheet} by band", rows.filter(ALL_ROWS), [band, *fields], whole.remark, name)]
     if len(slices := rows.filter(~ALL_ROWS, col("band").is_null())):
         note = "The workbook also has each slice by band."
@@ -153,12 +174,14 @@ def _vintages(pack: ModelPack) -> Exhibit:
     step = month_step(last)
     months = [number(f"Month {m}", str(m), RATE) for m in sorted({*range(step, last, step), last})]
     title = "Rate so far, by cohort"
-    shown = [tabled(title, wide, [cohort, ROWS, *months, predicted], note, scope.history.name)]
+    shown = [tabled(title, wide, [cohort, ROWS, *months, predicted], note, scope.history.title)]
     return replace(whole, shown=[vintage_chart(rows, scope.model), *shown])
 
 
 def _cutoff(pack: ModelPack) -> list[Part]:
     model, decision, exhibits = pack.scope.model, pack.decision, []
+    if model.outputs and decision.plan is None:  # each class has its own
+        return []
     at = number("Cutoff", "cutoff", SCORE._replace(show=cutoff_text))
     label = text("At", "label", "words")
     if decision.points is not None:

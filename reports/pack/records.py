@@ -20,6 +20,7 @@ def pack_record(pack: ModelPack) -> Record:
     scope = pack.scope
     record: Record = {
         "model": scope.history.name,
+        "output": scope.history.output,
         "status": pack.assessment.status,
         "first": scope.first,
         "last": scope.last,

@@ -8,7 +8,7 @@ import polars as pl
 from polars import col
 
 from calibrant.monitor.history import HAS_FIGURES, SET_ASIDE, DayStatus
-from calibrant.monitor.pack import Missing, ModelPack
+from calibrant.monitor.pack import ModelPack
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.text import counted
 from calibrant.reports import formats
@@ -38,7 +38,7 @@ def status_of(pack: ModelPack) -> tuple[Tone, str, str]:
 
 
 def _statuses(packs: Sequence[ModelPack]) -> Exhibit:
-    rows = [(each.scope.history.name, *status_of(each), each.scope.history.as_of) for each in packs]
+    rows = [(each.scope.history.title, *status_of(each), each.scope.history.as_of) for each in packs]
     table = pl.DataFrame(rows, ["model", "status_tone", "status", "headline", "as_of"], orient="row")
     fields = [MODEL, state("Status", "status"), text("Finding", "headline"), day("As of", "as_of")]
     return Exhibit("Summary", table, fields, "As of each model's last run, which may be after the period.")
@@ -48,8 +48,8 @@ def _key_figures(packs: Sequence[ModelPack]) -> Exhibit:
     def figures(pack: ModelPack) -> Record:
         tests = _first(pack, "backtests", ALL_ROWS, col("band").is_null())
         return {
-            "model": pack.scope.history.name,
-            "n": tests.get("n"),
+            "model": pack.scope.history.title,
+            "n": tests.get("n", _first(pack, "scores", ALL_ROWS).get("n")),
             "predicted": tests.get("mean_prediction"),
             "observed": tests.get("event_rate", tests.get("mean_outcome")),
             "too_low": tests.get("jeffreys_plain", tests.get("p_value")),
@@ -74,8 +74,8 @@ def _key_figures(packs: Sequence[ModelPack]) -> Exhibit:
 
 
 def _first(pack: ModelPack, name: str, *conditions: pl.Expr) -> Record:
-    table = pack.tables[name]
-    return {} if isinstance(table, Missing) else table.filter(True, *conditions).row(0, named=True)
+    table = pack.tables.get(name)
+    return table.filter(True, *conditions).row(0, named=True) if isinstance(table, pl.DataFrame) else {}
 
 
 def basis(pack: ModelPack) -> dict[str, str]:

@@ -30,7 +30,7 @@ def write_workbook(path: Path, packs: Sequence[ModelPack]) -> Path:
         sheets[exhibit.sheet] = [("", exhibit)]
         notes.append(("All", exhibit.sheet, exhibit.remark))
     for pack in packs:
-        name = pack.scope.history.name
+        name = pack.scope.history.title
         facts += [(name, *fact) for fact in basis(pack).items()]
         for part in model_parts(pack):
             notes += [

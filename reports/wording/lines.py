@@ -8,9 +8,10 @@ from calibrant.monitor.findings import IncidentKind
 from calibrant.monitor.kinds import Analysis, kind_of
 from calibrant.monitor.slices import Slice
 from calibrant.monitor.text import counted
-from calibrant.reports.formats import Tone, name_of
+from calibrant.reports.formats import Tone, capital, name_of
 from calibrant.reports.page import WordedLine
 from calibrant.reports.wording import data, decision, drift, inputs, limits
+from calibrant.reports.wording.outputs import named
 
 _TONES: dict[State, Tone] = {
     State.HOLDS: "good",
@@ -93,8 +94,12 @@ def _worded(line: Line, assessment: Assessment) -> WordedLine:
     elif line.claim is Claim.DATA and (faults := _data_faults(assessment)):
         said = faults
     else:
-        said = failing.format(where=where(line.slices))
+        outputs = assessment.outputs_against(line.claim) if assessment.history.outputs else []
+        within = f", in {named(outputs, assessment.history.model)}" if outputs else ""
+        said = failing.format(where=where(line.slices) + within)
     if line.claim is Claim.OUTCOMES and line.extent.through:
         blind = sum(status in _BLIND for status in assessment.drift.slices["status"])
         said += f" {counted(blind, 'slice')} cannot be judged yet." if blind else ""
+        if waiting := [name for name, own in assessment.drift.outputs.items() if own.wait]:
+            said += f" {capital(named(waiting, assessment.history.model))} cannot be judged yet."
     return WordedLine(_TONES[line.state], name, said, line.extent.through)

@@ -11,8 +11,8 @@ from calibrant.monitor.drift.findings import Alarm, Miscalibration
 from calibrant.monitor.findings import Finding, IncidentKind
 from calibrant.monitor.kinds import Declared, kind_of
 from calibrant.reports.formats import Record, capital, listed
-from calibrant.reports.wording.amounts import percent, rough_money
-from calibrant.reports.wording.cutoff import Advice, days, joined
+from calibrant.reports.wording.amounts import rough_money
+from calibrant.reports.wording.cutoff import Advice, joined
 from calibrant.reports.wording.drift import against
 
 MOST_NAMED = 6
@@ -72,15 +72,14 @@ def describe_outputs(finding: Finding, model: Model, describe: Callable[[Finding
 
 def of_output(advised: Advice, name: str, decision: Decision, model: Model) -> Advice:
     """The advice on one output, as the whole model's."""
-    if decision.plan is None or decision.window is None:
+    if decision.plan is None:
         others = [each for each, own in decision.outputs.items() if own.advises_change and each != name]
         also = f"{_ALSO_ADVISED} {named(others, model)}." if others else ""
         if not decision.advises_change:
             return Advice(advised.action, setup=advised.setup)
-        return replace(
-            advised, action=_about(name, advised.action, model), detail=joined(advised.detail, also)
-        )
-    action, why = planning(decision.plan, model.costs, days(decision.window))
+        action, price = (said and _about(name, said, model) for said in (advised.action, advised.price))
+        return replace(advised, action=action, price=price, detail=joined(advised.detail, also))
+    action, why = planning(decision.plan, model.costs, "those days")
     return replace(advised, action=joined(action, advised.action), detail=joined(advised.detail, why))
 
 
@@ -88,9 +87,8 @@ def planning(plan: pl.DataFrame, costs: Costs, over: str) -> tuple[str, str]:
     """Which quantile to plan on, and why."""
     chosen, second, *_ = plan.sort(~pl.col("is_advised"), "cost", "output").to_dicts()
     why = (
-        f"The costs call for the {percent(chosen['critical_ratio'])} point. Over {over}, planning on "
-        f"the {chosen['output']} quantile would have cost {rough_money(chosen['cost'], costs)}, and on the "
-        f"{second['output']}, the cheapest of the others, {rough_money(second['cost'], costs)}."
+        f"As it stands it would have cost {rough_money(chosen['cost'], costs)} over {over}, against "
+        f"{rough_money(second['cost'], costs)} for the {second['output']} quantile."
     )
     return f"Plan on the {chosen['output']} quantile.", why
 

@@ -1,0 +1,60 @@
+import polars as pl
+import pytest
+from output_rows import CLASS_COLUMNS, CLASSES, QUANTILE_COLUMNS, classified, forecast
+from worlds import World, day
+
+ROWS = classified(days=20, rows_a_day=300).with_columns(fp=1.0, fn=4.0)
+
+
+@pytest.fixture(scope="module")
+def pets(tmp_path_factory):
+    world = World(tmp_path_factory.mktemp("pets")).write("p.parquet", ROWS)
+    costs = {"false_positive": "fp", "false_negative": "fn", "current_cutoff": 0.5}
+    predictions = {"value": CLASS_COLUMNS, "weight": "w"}
+    world.configure(predictions, kind="multiclass", costs=costs, segments=["region"]).run(19)
+    return world
+
+
+def test_each_class_has_its_own_cutoff_and_the_advice_is_one_incident(pets, calibrant):
+    records = calibrant("cutoff", "--config", pets.config, "--format", "json").json
+    overall = [each for each in records if each["segment"] is None]
+    assert [each["output"] for each in overall] == CLASSES
+    for each in overall:
+        is_event, is_flagged = pl.col("y") == each["output"], pl.col(f"p_{each['output']}") >= 0.5
+        cost = pl.col("w") * (4 * (is_event & ~is_flagged) + (is_flagged & ~is_event))
+        assert each["at_current"]["cost"] == pytest.approx(ROWS.select(cost.sum()).item())
+    (incident,) = calibrant("incidents", "--config", pets.config, "--format", "json").json
+    assert (incident["kind"], sorted(incident["outputs"])) == ("cutoff", CLASSES)
+
+
+def test_one_class_is_corrected_on_its_own_column(pets, calibrant):
+    asked = "recalibrate", "--config", pets.config, "--export", "sql", "--method", "platt"
+    assert "--output" in calibrant(*asked).err
+    assert "Choose from: bird, cat, dog" in calibrant(*asked, "--output", "fish").err
+    assert '"p_cat"' in calibrant(*asked, "--output", "Cat").out
+
+
+def test_the_pack_has_the_whole_and_then_each_class(pets, calibrant):
+    asked = "--from", day(0), "--to", day(19), "--format", "json"
+    whole, *classes = calibrant("pack", "--config", pets.config, *asked).json
+    assert sum(cell["n"] for cell in whole["confusion"]) == len(ROWS)
+    for each, name in zip(classes, CLASSES, strict=True):
+        (total,) = (row for row in each["backtests"] if row["segment"] is None and row["band"] is None)
+        assert (each["output"], total["events"]) == (name, (ROWS["y"] == name).sum())
+        assert each["ranking"]["n"] == len(ROWS)
+
+
+def test_the_daily_export_has_every_class(pets):
+    daily = pl.read_parquet(pets.folder / "calibrant-output/exports/daily/m.parquet")
+    cats = daily.filter(pl.col("segment").is_null(), output="cat")
+    assert cats["events"].sum() == (ROWS["y"] == "cat").sum()
+
+
+def test_the_pack_of_quantiles_has_their_coverage(world, calibrant):
+    rows = forecast()
+    world.write("p.parquet", rows).configure({"value": QUANTILE_COLUMNS}, kind="numeric").fill(9)
+    asked = "--from", day(0), "--to", day(9), "--format", "json"
+    (pack,) = calibrant("pack", "--config", world.config, *asked).json
+    widest = pack["coverage"][-1]
+    inside = rows["y"].is_between(rows["q0.1"], rows["q0.9"]).mean()
+    assert (widest["claimed"], widest["observed"]) == (0.8, pytest.approx(inside))
