@@ -5,11 +5,16 @@
 3. Any other loss *holds* the day: it is frozen, and an incident says so.
 """
 
+from datetime import date
+
 import polars as pl
 
-from calibrant.monitor.history import DayStatus
+from calibrant.monitor.history import OBSERVED, DayStatus
+from calibrant.monitor.kinds import kind_of
+from calibrant.monitor.slices import SLICE
 from calibrant.monitor.sources.screening import Reason
 from calibrant.monitor.store.plan import Plan
+from calibrant.monitor.store.state import scan_table
 
 CORRECTION_SHARE = 0.05  # of the most that the day ever held. One row is always a correction.
 
@@ -39,6 +44,10 @@ def judge_losses(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.D
     # Frozen for a cancelled loan, a young day would never mature.
     is_mature = pl.col("status") != DayStatus.YOUNG
     is_frozen = has_lost & (is_unread | ~is_small | (is_oldest & is_mature) | _predates_feed(plan))
+    # But where the day before it is frozen too, the purge has begun on it.
+    is_frozen |= (
+        has_lost & is_oldest & is_frozen.shift(fill_value=False) & (pl.max_horizontal(*tonight.values()) > 1)
+    )
     return days.select(
         "day",
         frozen=is_frozen,
@@ -63,12 +72,23 @@ def _runs_from_oldest(has_lost: pl.Expr, is_unread: pl.Expr) -> pl.Expr:
 def _with_losses_tonight(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.DataFrame:
     """A gain is a negative loss. Deleting repeats or unusable rows is no loss, and nor is a new label."""
     outcomes = plan.model.outcomes
-    now = _with_predictions(remade).select("day", pl.col(_COUNTS).name.suffix("_now"))
+    now = _with_predictions(remade).select(
+        "day", pl.col(_COUNTS).name.suffix("_now"), lacking_now=OBSERVED - pl.col("with_outcome")
+    )
     days = _with_predictions(stored).join(now, on="day", how="left", maintain_order="left")
     fall = {name: pl.col(name) - pl.col(f"{name}_now").fill_null(0) for name in _COUNTS}
-    if outcomes.path and outcomes.is_events_only:  # new events must not hide the loss of old ones
+    if outcomes.path:  # new outcomes must not hide the loss of old ones
         days = days.join(_new_arrivals(stored, remade), on="day", how="left", maintain_order="left")
-        fall |= {name: fall[name] + pl.col("new_arrivals").fill_null(0) for name in ("outcomes", "events")}
+        new = pl.col("new_arrivals").fill_null(0)
+        if not outcomes.is_events_only:  # where a new one may instead be an old one, revised
+            suspects = days.filter(new > 0, fall["outcomes"] + new > 0)
+            is_proved = pl.col("day").is_in(_with_rows_bereft(plan, suspects, remade))
+            new = (
+                pl.when(is_proved | pl.col("frozen"))
+                .then(pl.min_horizontal(new, pl.col("lacking_now") - fall["outcomes"]))
+                .otherwise(0)
+            )
+        fall |= {name: fall[name] + new for name in ("outcomes", "events")}
     newly_declined = (-fall["unobserved"]).clip(0)
     is_revised = pl.col("day").is_in(sorted(plan.changes.only_revised)) & ~pl.col("frozen")
     lost_outcomes = pl.when(is_revised).then(0).otherwise(fall["outcomes"] - newly_declined)
@@ -90,12 +110,34 @@ def _with_predictions(days: pl.DataFrame) -> pl.DataFrame:
 
 
 def _new_arrivals(stored: pl.DataFrame, remade: pl.DataFrame) -> pl.DataFrame:
-    """The events dated after all that the last run could have seen. A feed may run some days behind."""
+    """The outcomes dated after all that the last run could have seen. A feed may run some days behind."""
     newest = stored["arrivals"].explode().struct.field("dated").max()
     seen_to = pl.min_horizontal("known_to", pl.lit(newest, pl.Date))
     arrivals = remade.select("day", "arrivals").join(stored.select("day", "known_to"), on="day")
     arrivals = arrivals.explode("arrivals").unnest("arrivals").filter(pl.col("dated") > seen_to)
     return arrivals.group_by("day").agg(new_arrivals=pl.sum("rows"))
+
+
+def _with_rows_bereft(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> list[date]:
+    """The days on which a row has surely lost its outcome: some cell now has more rows without one.
+
+    Neither an arrival nor a revision can do that, while the predictions and the settings are the same.
+    """
+    remade = remade.join(stored, on=["day", "signature", "settings"], how="semi")
+    if remade.is_empty():
+        return []
+
+    def lacking(days: pl.DataFrame) -> pl.LazyFrame:
+        cells = scan_table(plan.folder, plan.model.kind, "bins", days).filter(
+            ~kind_of(plan.model).has_outcome
+        )
+        return cells.join(days.lazy(), on=["day", "part"], how="semi").select(
+            "day", *SLICE, "bin", pl.col("n").cast(pl.Int64)
+        )
+
+    before = lacking(stored.join(remade, on="day", how="semi")).with_columns(-pl.col("n"))
+    rises = pl.concat([lacking(remade), before]).group_by("day", *SLICE, "bin").sum()
+    return rises.filter(pl.col("n") > 0).select("day").unique().collect()["day"].to_list()
 
 
 def _predates_feed(plan: Plan) -> pl.Expr:

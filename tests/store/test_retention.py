@@ -64,6 +64,14 @@ class TestRetention:
         assert totals(table.write("p.parquet", ROWS[403:]).run(19)) == totals_of(ROWS)
         assert frozen(table) == [0, 1, 2]
 
+    @pytest.mark.parametrize(
+        ("horizon", "purged", "days"), [(18, 403, [0, 1, 2]), (18, 401, [0, 1]), (20, 3, [])]
+    )
+    def test_so_is_a_young_day_unless_the_loss_may_be_a_correction(self, world, horizon, purged, days):
+        world.write("p.parquet", ROWS).configure({"id": "id"}, horizon_days=horizon).fill(19)
+        world.write("p.parquet", ROWS[purged:]).fill(20)
+        assert frozen(world) == days
+
     def test_a_purge_of_rare_events_passes_over_days_that_had_none(self, world):
         rows = ROWS.with_columns(y=pl.col("y") * (OFFSET % 2))
         world.write("p.parquet", rows.drop("y")).join(missing="negative")
@@ -140,6 +148,29 @@ class TestCorrections:
         world.fill(9)
         (world.folder / "o/7.parquet").unlink()
         assert world.write("o/9.parquet", events.filter(seen=day(9))).fill(10).days["frozen"].all()
+
+    @pytest.fixture
+    def answers(self, world):
+        """A feed of all outcomes, which brings a tenth of each day's every night. The store is at day 8."""
+        rows = ROWS[:1_600].with_columns(seen=pl.col("day") + pl.duration(days=PLACE % 10))
+        world.write("p.parquet", rows.drop("y")).write("o.parquet", rows)
+        world.join(value="y", time="seen", horizon_days=10).fill(8)
+        return rows
+
+    def test_new_outcomes_do_not_hide_lost_ones(self, world, answers):
+        world.write("o.parquet", answers.filter(pl.col("seen") != day(7)))
+        assert offsets(world.fill(9).days.filter("frozen")["day"]) == [*range(8)]
+        assert world.fill(20).days["frozen"].all()
+        assert totals(world.write("o.parquet", answers).fill(20)) == totals_of(answers)
+
+    def test_outcomes_that_are_revised_and_dated_anew_are_not_lost(self, world, answers):
+        is_revised = pl.col("seen") == day(7)
+        answers = answers.with_columns(
+            y=pl.when(is_revised).then(0).otherwise("y"),
+            seen=pl.when(is_revised).then(day(9)).otherwise("seen"),
+        )
+        assert not world.write("o.parquet", answers).fill(9).days["frozen"].any()
+        assert totals(world.fill(20)) == totals_of(answers)
 
     def test_late_rows_do_not_pass_for_the_lost_ones(self, table):
         late = scored(days=20, rows_a_day=200, seed=1).filter(OFFSET == 8).with_columns(-pl.col("id"))
