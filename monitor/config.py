@@ -23,7 +23,7 @@ from pydantic import (
 
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import KINDS, KindName, foreign_settings, kind_name
-from calibrant.monitor.kinds.outputs import MOST_OUTPUTS
+from calibrant.monitor.kinds.outputs import MOST_OUTPUTS, output_column
 from calibrant.monitor.kinds.scorecard import Scaling
 from calibrant.monitor.locations import is_remote, location
 from calibrant.monitor.policy import FleetPolicy, ModelPolicy
@@ -84,8 +84,8 @@ class Source(Settings):
     _output: Path | None = PrivateAttr(None)
 
     @property
-    def output(self) -> Path | None:
-        """The output folder of the config that this came from, which is no part of any source."""
+    def output_folder(self) -> Path | None:
+        """That of the config that this came from, which is no part of any source."""
         return self._output
 
     @field_validator("encoding")
@@ -111,6 +111,9 @@ class Predictions(Source):
     time: Column
     value: Column | dict[Column, Column]
     """One column, or the column of each output."""
+    output: Column | None = None
+    """In long form, where each output has a row of its own: the column that says which of `outputs` a row holds."""
+    outputs: Labels = ()
     weight: Column | None = None
     observed: Column | None = None
     points: Points | None = None
@@ -141,19 +144,41 @@ class Predictions(Source):
             )
         return self
 
+    @model_validator(mode="after")
+    def _whole_long_form(self) -> Self:
+        if bool(self.output) != bool(self.outputs):
+            raise ValueError(
+                'needs `output` and `outputs` together, as in output = "quantile" and outputs = [0.1, 0.5, 0.9]'
+            )
+        if self.output and not isinstance(self.value, str):
+            raise ValueError(
+                "sets `output`, so `value` must name one column. Or remove `output` and `outputs`"
+            )
+        if self.output and (not self.id or _label_text(self.output) in map(_label_text, self.id)):
+            raise ValueError(
+                "has a row for each output, so `id` must name the columns that tell one prediction from another, "
+                f'without {self.output!r}, as in ["store", "date"]'
+            )
+        return self
+
     @property
     def lead_column(self) -> str | None:
         """None unless these are forecasts whose `time` is their target's."""
         return self.lead or (self.issued and DAYS_AHEAD)
 
     @property
-    def outputs(self) -> dict[str, str]:
-        return self.value if isinstance(self.value, dict) else {}
+    def output_columns(self) -> dict[str, str]:
+        """By output. A table in long form has these columns once it is opened."""
+        return (
+            self.value
+            if isinstance(self.value, dict)
+            else {name: output_column(name) for name in self.outputs}
+        )
 
     @property
     def columns(self) -> list[str]:
         """Those that hold predictions."""
-        return [self.value] if isinstance(self.value, str) else list(self.value.values())
+        return list(self.output_columns.values()) or [str(self.value)]
 
     @property
     def dated_ids(self) -> list[str]:
@@ -269,8 +294,9 @@ def _points_of(info: ValidationInfo) -> Points | None:
 def written_kind(model: dict[str, Any]) -> KindName | None:
     """Of a model's table, before it is validated. None if it names no kind that there is."""
     name, predictions = model.get("kind"), model.get("predictions")
-    value = predictions.get("value") if isinstance(predictions, dict) else getattr(predictions, "value", None)
-    return next((kind_name(each, isinstance(value, dict)) for each in KINDS if each == name), None)
+    keys = predictions if isinstance(predictions, dict) else getattr(predictions, "__dict__", {})
+    has_outputs = isinstance(keys.get("value"), dict) or bool(keys.get("output"))
+    return next((kind_name(each, has_outputs) for each in KINDS if each == name), None)
 
 
 def named_outputs(kind: KindName, value: str | dict[str, str]) -> str | dict[str, str]:
@@ -290,6 +316,17 @@ def named_outputs(kind: KindName, value: str | dict[str, str]) -> str | dict[str
     if len(set(map(_label_text, named.values()))) < len(value):
         raise ValueError(f"names a {outputs.noun} or a column twice in `value`. Give each its own")
     return named
+
+
+def listed_outputs(kind: KindName, written: Sequence[object]) -> tuple[str, ...]:
+    """The same for the `outputs` of a table in long form."""
+    outputs = KINDS[kind].outputs
+    if outputs is None:
+        raise ValueError('sets `output`. Remove it, or for classes set kind = "multiclass"')
+    names = tuple(dict.fromkeys(outputs.named(list(map(str, written))).values()))
+    if not 2 <= len(names) == len(written) <= MOST_OUTPUTS:
+        raise ValueError(f"must list 2 to {MOST_OUTPUTS} {outputs.plural} in `outputs`, each once")
+    return names
 
 
 class Model(ModelPolicy):
@@ -324,6 +361,10 @@ class Model(ModelPolicy):
     def _named_outputs(cls, predictions: Predictions, info: ValidationInfo) -> Predictions:
         if "kind" not in info.data:
             return predictions
+        if predictions.output:
+            return predictions.model_copy(
+                update={"outputs": listed_outputs(info.data["kind"], predictions.outputs)}
+            )
         value = named_outputs(info.data["kind"], predictions.value)
         return predictions.model_copy(update={"value": value})
 
@@ -418,7 +459,7 @@ class Model(ModelPolicy):
     @property
     def outputs(self) -> tuple[str, ...]:
         """Its classes or quantiles, if it has several."""
-        return tuple(self.predictions.outputs)
+        return tuple(self.predictions.output_columns)
 
     @property
     def shared_drift(self) -> Drift:
@@ -430,7 +471,8 @@ class Model(ModelPolicy):
         """One output, as a model in its own right. Limits and inputs are the whole's."""
         outputs = KINDS[self.kind].outputs
         assert outputs
-        predictions = self.predictions.model_copy(update={"value": self.predictions.outputs[name]})
+        alone = {"value": self.predictions.output_columns[name], "output": None, "outputs": ()}
+        predictions = self.predictions.model_copy(update=alone)
         # Quantiles are rival answers to one decision, which the whole makes.
         costs = self.costs if outputs.are_exclusive else Costs()
         own = {

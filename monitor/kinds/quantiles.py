@@ -32,7 +32,7 @@ def _named(written: Iterable[str]) -> dict[str, str]:
         except InvalidOperation:
             pass
         raise ValueError(
-            f'names {name!r}, which is no quantile. Write each between 0 and 1, in quotes: {{ "0.1" = "p10" }}. '
+            f'names {name!r}, which is no quantile. Write each between 0 and 1, such as "0.1". '
             'For classes, set kind = "multiclass"'
         )
 

@@ -35,7 +35,8 @@ def usable_days(rows: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, pl.Data
     rows = kind.outputs.as_whole(rows) if kind.outputs else rows
     rows, shadows = fold_shadows(rows) if "version" in rows else (rows, rows.clear())
     has_arrived = outcome != 0 if events_only and model.outcomes.time else outcome.is_not_null()
-    tests = [(Reason.AMBIGUOUS, pl.col("ambiguous")), *faults(kind, scores, rows.columns)]
+    tests = [(Reason.AMBIGUOUS, pl.col("ambiguous"))]
+    tests += faults(kind, scores, rows.columns, is_long=bool(model.predictions.output))
     if model.outcomes.path:
         tests.append((Reason.NO_ID, pl.any_horizontal(IDS.is_null())))
     if model.outcomes.time:

@@ -25,7 +25,7 @@ def list_files(source: Source) -> list[str]:
 def listing(source: Source, output: Path | None = None) -> Listing:
     """The `output` folder is left out. A source that came from a config knows that folder itself."""
     with reader_of(source) as (reader, real, variables):
-        real._output = output or source.output
+        real._output = output or source.output_folder
         found = reader.listing(real)
     passed_over = tuple(map(variables.hidden, found.passed_over))
     if source.query and not reader.runs_query(real):

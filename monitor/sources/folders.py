@@ -89,7 +89,7 @@ def list_folder(source: Source) -> Listing:
     path = source.path
     assert path is not None
     try:
-        entries = sorted(set(_entries(path, source.output)), key=lambda entry: entry.path)
+        entries = sorted(set(_entries(path, source.output_folder)), key=lambda entry: entry.path)
     except OSError as error:
         fault = DataError if isinstance(error, PermissionError) else SourceBusyError
         raise fault(f"Cannot list {path}: {error}. Check the path and its permissions.") from None

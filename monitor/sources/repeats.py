@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from calibrant.monitor.errors import DataError
+from calibrant.monitor.kinds.outputs import OUTPUTS
 from calibrant.monitor.summary.shadows import SHADOWS
 
 IDS = pl.selectors.starts_with("id_")
@@ -34,7 +35,8 @@ def drop_repeats(rows: pl.DataFrame, events_only: bool) -> pl.DataFrame:
     repeats = rows.filter(suspect)
     if "time" in rows:
         repeats = repeats.filter(pl.col("time") == pl.max("time").over(key))
-    repeats = repeats.with_columns(
+    # In long form, the outputs of one prediction may lie in several files.
+    repeats = repeats.with_columns(OUTPUTS.fill_null(OUTPUTS.max().over(key))).with_columns(
         pl.when(SHADOWS.n_unique().over(key) == 1).then(SHADOWS),  # a shadow's doubt is its own
         ambiguous=pl.struct(pl.selectors.exclude(*key, *OUTCOME_COLUMNS, "^input_.*$", SHADOWS))
         .n_unique()

@@ -21,6 +21,7 @@ class Reason(StrEnum):
     NO_ID = "no id"
     OUTCOME_WITHOUT_ID = "outcome without an id"
     NO_PREDICTION = "prediction missing or not a number"
+    INCOMPLETE = "a class or quantile missing, or given with differing values"
     NOT_A_PROBABILITY = "probability outside 0 to 1"
     AMBIGUOUS = "differing predictions for one id at one time"
     UNKNOWN_LABEL = "unknown label"
@@ -38,6 +39,10 @@ _REMEDIES = {
     Reason.NO_ID: "Check the `id` column, or leave these rows out with `where`.",
     Reason.OUTCOME_WITHOUT_ID: "Check `outcomes.id`, or leave these rows out with `where`.",
     Reason.NO_PREDICTION: "Check that the right column is named, or leave these rows out.",
+    Reason.INCOMPLETE: (
+        "A prediction needs one row for each of `outputs`. List only those that all have. If the table holds "
+        "several targets or models, keep one with `where`, or add the column that tells them apart to `id`."
+    ),
     Reason.NOT_A_PROBABILITY: (
         "The scores look like percent or scorecard points. Divide percent by 100, or for points set "
         "`predictions.points`. If they are amounts, the kind is numeric."
@@ -53,9 +58,16 @@ _REMEDIES = {
 }
 
 
-def faults(kind: Kind, predictions: Sequence[str], columns: Sequence[str]) -> list[tuple[Reason, pl.Expr]]:
+def faults(
+    kind: Kind, predictions: Sequence[str], columns: Sequence[str], is_long: bool = False
+) -> list[tuple[Reason, pl.Expr]]:
     """The tests on a row's own values."""
-    found = [(Reason(reason), test) for reason, test in kind.checks(predictions).items()]
+    found = (
+        [(Reason.INCOMPLETE, pl.any_horizontal(pl.col(predictions).is_nan().fill_null(True)))]
+        if is_long
+        else []
+    )
+    found += [(Reason(reason), test) for reason, test in kind.checks(predictions).items()]
     if "weight" in columns:
         found += [(Reason.BAD_WEIGHT, outside(["weight"], 0, LARGEST_AMOUNT))]
     if costs := [name for name in columns if name.endswith("_cost")]:

@@ -10,6 +10,7 @@ from calibrant.monitor.kinds.outputs import output_column
 from calibrant.monitor.sources.connection import Connection
 from calibrant.monitor.sources.labels import Labels
 from calibrant.monitor.sources.leads import forecast_columns, with_derived_columns
+from calibrant.monitor.sources.long_form import LongForm, pivoted
 from calibrant.monitor.sources.opening import open_table
 from calibrant.monitor.sources.table import Table
 from calibrant.monitor.sources.versions import NO_VERSION
@@ -72,7 +73,8 @@ class Sides:
 
     def _predictions_query(self, segments: Mapping[str, str]) -> str:
         table, source = self.predictions, self.model.predictions
-        columns = {"day": table.day(source.time), **prediction_columns(table, source.value), **segments}
+        value = source.output_columns or source.value
+        columns = {"day": table.day(source.time), **prediction_columns(table, value), **segments}
         columns |= {f"id_{i}": table.identity(name) for i, name in enumerate(source.id)}
         if source.lead_column:
             columns |= forecast_columns(table, source)
@@ -146,10 +148,40 @@ class Sides:
 
 
 def open_side(connection: Connection, model: Model, source: Source, files: Sequence[str]) -> Table:
-    if source is model.predictions:
-        table = open_table(connection, source, model.predictions.columns[0], files, model.segments)
-        return with_derived_columns(table, model.predictions)
-    return open_table(connection, source, source.id[0], files)
+    predictions = model.predictions
+    if source is not predictions:
+        return open_table(connection, source, source.id[0], files)
+    table = open_table(
+        connection, source, predictions.output or predictions.columns[0], files, model.segments
+    )
+    if predictions.output:
+        form = LongForm(
+            str(predictions.value), predictions.output, predictions.outputs, kind_of(model).has_labels
+        )
+        table = pivoted(
+            connection, table, form, [*source.id, predictions.time], _shared_columns(table, model)
+        )
+    return with_derived_columns(table, predictions)
+
+
+def _shared_columns(table: Table, model: Model) -> list[str]:
+    """Those that the figures rest on, and in which the rows of one prediction must therefore agree."""
+    source, outcomes = model.predictions, model.outcomes
+    named = [
+        source.issued,
+        source.lead_column,
+        source.version,
+        source.weight,
+        *model.segments,
+        *cost_settings(model).values(),
+    ]
+    named += [] if outcomes.path else [outcomes.value, outcomes.time]
+    named += [
+        name
+        for name in table.own_columns
+        if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", source.observed or "")
+    ]
+    return [name for name in named if isinstance(name, str)]
 
 
 def open_sides(

@@ -44,6 +44,8 @@ class Table:
     """The folded names of the columns whose type differs from file to file."""
     derived: Mapping[str, Derived] = field(default_factory=dict)
     """Columns that the source lacks, and that are worked out from its own."""
+    is_filtered: bool = False
+    """Whether its relation has already left out the rows that fail `where`."""
 
     def alike(self, column: str) -> list[str]:
         """Case matters only where it tells two columns apart."""
@@ -216,7 +218,7 @@ class Table:
             "side",
             relation=f"{self.relation} AS source",
             columns=columns,
-            where=self.source.where,
+            where=None if self.is_filtered else self.source.where,
             text_columns=used if self.is_all_text else {},
         )
 

@@ -66,8 +66,8 @@ class MadeUnder:
     @property
     def cell_columns(self) -> tuple[str, bool, bool, list[str]]:
         """What decides which columns the cells have."""
-        value = self.meaning["predictions"]["value"]
-        outputs = sorted(value) if isinstance(value, dict) else []
+        value, listed = self.meaning["predictions"]["value"], self.meaning["predictions"].get("outputs", ())
+        outputs = sorted(value if isinstance(value, dict) else listed)
         return self.meaning["kind"], self.is_weighted, bool(self.meaning["costs"]), outputs
 
     def as_config(self, config: Config, name: str) -> Config:
@@ -96,8 +96,8 @@ def _location(side: Source) -> dict[str, Any]:
 
 def _relative_location(side: Source) -> list[str | None]:
     """From the output folder, so that the two can be moved together."""
-    if side.path and side.output and not (is_remote(side.path) or is_remote(side.output)):
-        return [os.path.relpath(side.path, side.output), side.table]
+    if side.path and side.output_folder and not (is_remote(side.path) or is_remote(side.output_folder)):
+        return [os.path.relpath(side.path, side.output_folder), side.table]
     return [str(side.path) if side.path else None, side.table]
 
 

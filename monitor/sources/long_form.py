@@ -1,0 +1,67 @@
+"""A table with a row for each class or quantile, as one with a column for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from calibrant.monitor.kinds.outputs import output_column
+from calibrant.monitor.sources.connection import Connection
+from calibrant.monitor.sources.table import FILE_COLUMN, Table, described, folded
+from calibrant.sql import identifier, literal, query
+
+
+class LongForm(NamedTuple):
+    value: str
+    output: str
+    outputs: tuple[str, ...]
+    are_classes: bool
+
+
+def pivoted(
+    connection: Connection, table: Table, form: LongForm, naming: Sequence[str], shared: Sequence[str]
+) -> Table:
+    """Rows are one prediction's if they agree in the columns `naming` it, and in the `shared` ones.
+
+    Each file is turned by itself, so that its fingerprint rests on no other. `drop_repeats` joins up the pieces.
+    """
+    used_up = {table.find(form.value), table.find(form.output)}
+    kept = [name for name in table.types if name not in used_up]
+    keys = {*_found(table, [*naming, *shared]), FILE_COLUMN}
+    place = _place(table, form)
+    columns = {identifier(name): f"source.{identifier(name)}" for name in kept} | {
+        "calibrant_place": place,
+        "calibrant_value": f"CASE WHEN {place} > 0 THEN {table.score(form.value)} END",
+    }
+    if not keys.intersection(kept):
+        table.find(naming[0])  # refuses it
+    relation = query(
+        "long_form",
+        rows=table.select(columns),
+        keys=[identifier(name) for name in kept if name in keys],
+        others=[identifier(name) for name in kept if name not in keys],
+        naming=[identifier(name) for name in _found(table, naming) if name in kept],
+        outputs=list(map(output_column, form.outputs)),
+    )
+    return replace(
+        described(connection, table.source, table.name, f"({relation})"),
+        headings=table.headings,
+        mixed=frozenset(folded(name) for name in kept if table.is_loosely_written(name)),
+        is_filtered=True,
+    )
+
+
+def _found(table: Table, columns: Sequence[str]) -> list[str]:
+    """A column that the table lacks is either worked out later, or refused then."""
+    return [
+        name for column in columns for part in table.crossed(column) or [column] for name in table.alike(part)
+    ]
+
+
+def _place(table: Table, form: LongForm) -> str:
+    """Of a row's output among those listed, from 1. A level is rounded, since a float32 0.1 is 0.100000001."""
+    raw = table.raw(form.output)
+    if form.are_classes:
+        return f"class_outcome({raw}, {literal(form.outputs)}) + 1"
+    level = raw if table.is_number(form.output) else f"replace({raw}::VARCHAR, ',', '.')"
+    listed = ", ".join(f"round({name}::DOUBLE, 6)" for name in form.outputs)
+    return f"list_position([{listed}], round(try_cast({level} AS DOUBLE), 6))"
