@@ -1,8 +1,10 @@
 -- How text and loosely typed columns become values. Text is what CSV gives for every column.
 
 -- Trimming and regular expressions are slow, so each macro first lets the usual, clean text through.
+CREATE TEMP MACRO starts_plainly(x) AS x >= '!' AND x < '~';
+
 CREATE TEMP MACRO stripped(x) AS CASE
-    WHEN ascii(x) BETWEEN 33 AND 126 AND NOT (suffix(x, ' ') OR suffix(x, chr(9)) OR suffix(x, chr(160))) THEN x
+    WHEN starts_plainly(x) AND NOT (suffix(x, ' ') OR suffix(x, chr(9)) OR suffix(x, chr(160))) THEN x
     ELSE nullif(trim(x, ' ' || chr(9) || chr(160)), '')
 END;
 
@@ -82,10 +84,11 @@ CREATE TEMP MACRO untidy_time(x, refusal) AS coalesce(
     END
 );
 
-CREATE TEMP MACRO text_time(x, refusal) AS coalesce(
+-- Outside a CASE, DuckDB would work out for every row whatever two uses of this share, the slow path included.
+CREATE TEMP MACRO text_time(x, refusal) AS CASE WHEN x IS NOT NULL THEN coalesce(
     CASE WHEN (strlen(x) = 10 OR (strlen(x) = 19 AND x LIKE '%:__:__')) AND position('-' IN x) = 5 THEN try_cast(x AS TIMESTAMP) END,
     untidy_time(stripped(x), refusal)
-);
+) END;
 
 -- A count that ends in 1970 is in some other unit, such as a spreadsheet's days. Zero is a placeholder.
 CREATE TEMP MACRO epoch_time(x, microseconds, refusal) AS CASE
@@ -103,7 +106,8 @@ END;
 -- Warehouses write 0001-01-01 for "not known", and 9999-12-31 or infinity for "not yet".
 CREATE TEMP MACRO plausible(day) AS CASE WHEN day >= DATE '1850-01-01' THEN least(day, DATE '9000-01-01') END;
 
-CREATE TEMP MACRO has_offset(x) AS strlen(x) > 16 AND regexp_matches(x, '^\d{4}-.*:[\d.]+ ?(Z|[-+]\d\d:?\d*)$');
+CREATE TEMP MACRO has_offset(x) AS
+    CASE WHEN strlen(x) > 16 THEN regexp_matches(x, '^\d{4}-.*:[\d.]+ ?(Z|[-+]\d\d:?\d*)$') END;
 
 CREATE TEMP MACRO exact_id(x, largest, refusal) AS
     CASE WHEN isnan(x) THEN NULL WHEN abs(x) > largest THEN error(refusal) ELSE x END;

@@ -17,6 +17,8 @@ from calibrant.monitor.sources.connection import Connection
 
 T = TypeVar("T")
 
+ROW_GROUP_BYTES = 10_000_000
+
 
 class Version(NamedTuple):
     """A file as a listing found it. A copy is of one version, so a file that is rewritten is read again."""
@@ -93,12 +95,19 @@ def parquet_copy(
     return str(made[of])
 
 
-def write_batches(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+def write_batches(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], **options: Any) -> None:
+    """Small batches are joined, into row groups whose size does not depend on how wide the rows are."""
     from pyarrow.parquet import ParquetWriter
 
-    with ParquetWriter(path, schema) as writer:
+    waiting, size = [], 0
+    with ParquetWriter(path, schema, **options) as writer:
         for batch in batches:
-            writer.write_batch(batch.cast(schema))
+            waiting.append(batch.cast(schema))
+            if (size := size + batch.nbytes) >= ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(waiting))
+                waiting, size = [], 0
+        if waiting:
+            writer.write_table(pa.Table.from_batches(waiting))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import duckdb
 
 from calibrant.monitor.config import Source
 from calibrant.monitor.sources.connection import Connection
-from calibrant.monitor.sources.copies import COPIES, Parsed, new_folder
+from calibrant.monitor.sources.copies import COPIES, Parsed, new_folder, write_batches
 from calibrant.monitor.sources.csv_text import is_tidy, refuse_if_misshapen, write_tidy
 from calibrant.monitor.sources.folders import Format, format_of, version_of
 from calibrant.monitor.sources.hive import FolderTypes, hive_folders
@@ -22,6 +22,14 @@ from calibrant.sql import query
 
 MAX_TITLE_ROWS = 10
 _DUCKDB_ENCODINGS = ("utf-8", "utf-16", "latin-1")
+_BATCH_ROWS = 16_384
+# Compressing the copy, or listing the values of an id, would cost more than the parse.
+_PLAINLY = {
+    "compression": "none",
+    "write_statistics": False,
+    "dictionary_pagesize_limit": 2**15,
+    "max_rows_per_page": _BATCH_ROWS,  # a multiple of DuckDB's vectors, which then stay encoded
+}
 
 
 def open_csv(
@@ -51,8 +59,9 @@ def open_csv(
 def _parsed(connection: Connection, table: Table, file: str) -> Parsed:
     path = new_folder(connection).joinpath(*hive_folders(file), "rows.parquet")
     path.parent.mkdir(parents=True, exist_ok=True)
-    rows = f"(SELECT * EXCLUDE ({FILE_COLUMN}) FROM {table.relation})"
-    connection.execute(query("parquet_copy", relation=rows, path=path))
+    rows = connection.sql(f"SELECT * EXCLUDE ({FILE_COLUMN}) FROM {table.relation}")
+    with rows.to_arrow_reader(_BATCH_ROWS) as batches:  # pyarrow writes text twice as fast as DuckDB does
+        write_batches(path, batches.schema, batches, **_PLAINLY)
     return Parsed(path, tuple(table.own_columns), tuple(table.headings.items()))
 
 

@@ -39,6 +39,12 @@ def test_a_blemish_loses_no_row(world, text):
     assert totals(saved(world, text).fill()) == totals_of(ROWS)
 
 
+def test_a_copy_of_several_row_groups_loses_no_row(world, monkeypatch):
+    monkeypatch.setattr("calibrant.monitor.sources.csv_files._BATCH_ROWS", 70)
+    monkeypatch.setattr("calibrant.monitor.sources.copies.ROW_GROUP_BYTES", 10_000)
+    assert totals(saved(world, "\n".join(LINES)).fill()) == totals_of(ROWS)
+
+
 def test_tidy_and_untidy_files_are_read_together_with_their_folders(world):
     world.write("p/region=a/0.csv.gz", ROWS).write("p/region=b/0.csv", ROWS[250:])
     (world.folder / "p/region=a/0.csv.gz").write_bytes(gzip.compress(f"{ROWS[:250].write_csv()} \n".encode()))
