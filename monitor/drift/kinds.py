@@ -13,6 +13,7 @@ from calibrant.monitor.config import Model
 from calibrant.monitor.drift.baseline import fit_baseline
 from calibrant.monitor.drift.counts import ALL, Counts, counts_of
 from calibrant.monitor.drift.findings import Errors, Quantity
+from calibrant.monitor.drift.sampling import as_sampled
 from calibrant.monitor.drift.series import Series
 from calibrant.monitor.drift.signals import Measure, Record, Signal, level_and_slope
 from calibrant.monitor.drift.skill import Skill, anomaly_correlation, gini
@@ -70,10 +71,11 @@ class ProbabilitySignals:
         is_known, predicted = has_outcome(summary.kind), pl.col("sum_p")
         outcome, squares = pl.col("outcome").fill_null(0), pl.col("sum_p2") * is_known
         terms = N * is_known, N * outcome, predicted * is_known, predicted * outcome, squares, N, predicted
-        cells = roll_up(summary.bins, outline_group(pl.col("bin")), *terms)
+        bins = as_sampled(summary.bins, bool(model.predictions.weight))
+        cells = roll_up(bins, outline_group(pl.col("bin")), *terms, pl.col("population") * is_known)
         if cells is None:
             return None, None
-        rows, events, of_rows, of_events, of_squares, all_rows, of_all_rows = cells.sums
+        rows, events, of_rows, of_events, of_squares, all_rows, of_all_rows, population = cells.sums
         is_mature = np.isin(cells.day, history.mature_days.to_physical().to_numpy(), kind="table")
         mature = counts_of(
             cells,
@@ -83,6 +85,7 @@ class ProbabilitySignals:
             predicted=of_rows,
             of_events=of_events,
             squares=of_squares,
+            population=population,
         )
         # Where a missing outcome is unknown, it may still come. Otherwise the row can never have one.
         if not model.outcomes.is_events_only:

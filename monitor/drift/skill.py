@@ -26,15 +26,20 @@ class Skill:
 
 
 def gini(watch: Watch) -> Skill:
-    """2 AUC − 1, from the Mann–Whitney sum of the events' ranks. Within a bin, scores are taken to be evenly spread."""
+    """2 AUC − 1, from the Mann–Whitney sum of the events' ranks. Within a bin, scores are taken to be evenly spread.
+
+    Ranks are those in the population, which is the rows themselves unless they were sampled by outcome.
+    """
     counts = watch.counts
     n, events, predicted = counts.n, counts.sums["events"], counts.sums["predicted"]
     day = counts.step * len(counts.slices) + counts.slice
     # A slice's cells of one day lie together, in order of bin.
-    before, is_first = n.cumsum() - n, np.diff(day, prepend=-1) != 0
+    mass = counts.sums.get("population", n)
+    before, is_first = mass.cumsum() - mass, np.diff(day, prepend=-1) != 0
     before -= np.maximum.accumulate(before * is_first)
-    rows = counts.rows.ravel()[day]
-    middle, width = (before + n / 2) / rows - 0.5, n / rows
+    population = counts.per_day(mass)
+    whole = population.ravel()[day]
+    middle, width = (before + mass / 2) / whole - 0.5, mass / whole
 
     mean, squares = predicted / n, counts.sums["squares"] / n
     varies = squares - mean * mean > ROUNDING * squares
@@ -44,10 +49,11 @@ def gini(watch: Watch) -> Skill:
 
     seen = counts.per_day(events)
     weight = ratio(seen * (counts.rows - seen), counts.rows)
-    spread = ratio(counts.per_day(n * (middle * middle + even * even)), counts.rows - 1)
-    return Skill(
-        Quantity.GINI, 2 * counts.per_day(events * middle + within), weight, 4 * weight * spread, 3**-0.5
-    )
+    spread = ratio(counts.per_day(width * (middle * middle + even * even)) * counts.rows, counts.rows - 1)
+    # The sum grows with the share of the population that has no event, and its weight with that of the rows.
+    scale = ratio((counts.rows - seen) * population, (population - seen) * counts.rows)
+    total = 2 * counts.per_day(events * middle + within) * scale
+    return Skill(Quantity.GINI, total, weight, 4 * weight * spread, 3**-0.5)
 
 
 def anomaly_correlation(watch: Watch) -> Skill:
