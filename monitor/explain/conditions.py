@@ -20,12 +20,16 @@ Operator = Literal["=", "!=", ">", "<=", "is null", "is not null"]
 
 @dataclass(frozen=True)
 class Condition:
-    """A null meets only `is null`. With `is_days`, the value is of a date, in days before the prediction."""
+    """A null meets only `is null`. With `is_days`, the value is of a date, in days before the prediction.
+
+    `leaves_nulls` marks a `!=` on a column that has some, which a reader would take to be included.
+    """
 
     column: str
     operator: Operator
     value: float | str | None = None
     is_days: bool = False
+    leaves_nulls: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,11 @@ def column_of(values: Values, rows: int) -> Column | None:
     distinct: dict[bytes, tuple[Condition, Flags]] = {}
     for operator, value, meets in tried:
         if 0 < meets[is_used].sum() < is_used.sum():
-            condition = Condition(values.name, operator, value, values.is_date and isinstance(value, float))
+            is_days, leaves_nulls = (
+                values.is_date and isinstance(value, float),
+                operator == "!=" and is_used[0],
+            )
+            condition = Condition(values.name, operator, value, is_days, bool(leaves_nulls))
             distinct.setdefault(meets[is_used].tobytes(), (condition, meets))
     if not distinct:
         return None

@@ -21,6 +21,8 @@ def _condition(condition: Condition) -> str:
     if value is None:
         return f"{column} {condition.operator}"
     shown = printable(value) if isinstance(value, str) else value_text(value, condition.is_days)
+    if condition.leaves_nulls:
+        return f"{column} neither {shown} nor null"
     return f"{column} {_OPERATORS[condition.operator]} {shown}"
 
 

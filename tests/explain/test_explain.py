@@ -12,6 +12,7 @@ from worlds import day, scored
 from calibrant.flows import explaining
 from calibrant.monitor import evaluate, find_rules
 from calibrant.monitor.incidents import read_incidents
+from calibrant.reports.wording.explain import rule_text
 
 FEATURES = ["channel", "debt", "age", "income"]
 POCKET = (col("channel") == "broker") & (col("debt") > 0.7)
@@ -38,6 +39,13 @@ def columns(rule):
 
 def explained(rows, **settings):
     return evaluate(rows, "p", "y", features=FEATURES, **settings).explanations["p"]
+
+
+def test_a_rule_that_leaves_out_the_nulls_says_so():
+    rows = book().with_columns(channel=pl.when(col("id") % 2 == 0).then("channel"))
+    (rule,) = explained(with_fault(rows, (col("channel") != "broker").fill_null(False) * 1.1)).rules
+    assert rule_text(rule) == "channel neither broker nor null"
+    assert rule.now.n == rows["channel"].is_in(["web", "branch"]).sum()
 
 
 def test_the_command_names_a_pocket_with_the_figures_of_its_rows(world, calibrant):
