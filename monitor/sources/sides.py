@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from calibrant.monitor.config import Model, Source
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.kinds.outputs import output_column
+from calibrant.monitor.sources.conditions import typed
 from calibrant.monitor.sources.connection import Connection
 from calibrant.monitor.sources.labels import Labels
 from calibrant.monitor.sources.leads import forecast_columns, with_derived_columns
@@ -37,9 +38,9 @@ def prediction_columns(table: Table, value: str | Mapping[str, str]) -> dict[str
     return {identifier(output_column(name)): table.score(column) for name, column in value.items()}
 
 
-def observed_column(model: Model) -> dict[str, str]:
+def observed_column(table: Table, model: Model) -> dict[str, str]:
     condition = model.predictions.observed
-    return {"observed": f"({condition}\n)::BOOLEAN"} if condition else {}
+    return {"observed": f"({typed(table, condition)}\n)::BOOLEAN"} if condition else {}
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Sides:
             columns["weight"] = table.number(source.weight)
         for name, cost in cost_settings(self.model).items():
             columns[name] = table.number(cost) if isinstance(cost, str) else f"{cost}::DOUBLE"
-        columns |= observed_column(self.model)
+        columns |= observed_column(table, self.model)
         if self.outcomes is None:
             return table.select(columns | self._outcome_columns(table))
         return table.select(columns | self._join_keys(table, self.outcomes))

@@ -196,7 +196,9 @@ def _columns(table: Table, model: Model) -> dict[str, str]:
     columns = {}
     if table.source is predictions:
         columns = (
-            {"day": table.day(predictions.time)} | observed_column(model) | issue_day(table, predictions)
+            {"day": table.day(predictions.time)}
+            | observed_column(table, model)
+            | issue_day(table, predictions)
         )
         columns |= {"version": table.raw(predictions.version)} if predictions.version else {}
     if table.source is outcomes:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from calibrant.monitor.config import Predictions, Source
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.slices import CROSS
+from calibrant.monitor.sources.conditions import typed
 from calibrant.monitor.sources.connection import REFUSAL, Connection
 from calibrant.monitor.sources.labels import Labels
 from calibrant.sql import identifier, literal, query
@@ -24,6 +25,8 @@ EPOCH_FORMATS = {
 EXCEL_SERIAL = "excel_serial"
 NULL_TYPE = '"NULL"'
 
+_SPACES = "\xa0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
 _RAGGED = " If those are not its header, mend the line that has too many or too few fields."
 
 
@@ -109,8 +112,14 @@ class Table:
         return f"float_text({raw})" if self.is_fractional(column) else f"stripped({raw}::VARCHAR)"
 
     def segment(self, column: str, selected_as: str | None = None) -> str:
-        """An accent is one letter on some systems and two on others, and must not make two slices."""
-        return f"nfc_normalize({self.text(column, selected_as)})"
+        """What looks the same must not make two slices: an accent as one letter or two, or a no-break space."""
+        text, raw = self.text(column, selected_as), f"{selected_as or self.raw(column)}::VARCHAR"
+        if not self.is_text(column):
+            return text
+        spaced = f"translate({raw}, '{_SPACES}{_INVISIBLE}', '{' ' * len(_SPACES)}')"
+        return (
+            f"CASE WHEN strlen({raw}) = length({raw}) THEN {text} ELSE nfc_normalize(stripped({spaced})) END"
+        )
 
     def identity(self, column: str) -> str:
         if digits := {"FLOAT": 24, "DOUBLE": 53}.get(self.type(column)):
@@ -218,7 +227,7 @@ class Table:
             "side",
             relation=f"{self.relation} AS source",
             columns=columns,
-            where=None if self.is_filtered else self.source.where,
+            where=None if self.is_filtered else self.source.where and typed(self, self.source.where),
             text_columns=used if self.is_all_text else {},
         )
 

@@ -132,3 +132,10 @@ def test_a_segment_that_a_query_only_lists_stays_as_written(world):
     world.write("p.csv", ROWS.with_columns(release=pl.Series(["1.1", "1.10"] * 40)))
     world.configure({"path": "p.csv", "query": "SELECT day, p, y, release FROM source"}, segments=["release"])
     assert set(world.fill().summary.bins.collect()["value"]) == {None, "1.1", "1.10"}
+
+
+def test_values_that_look_the_same_are_one_slice(world):
+    cities = ["New York", "New\xa0York", "\ufeffNew\u202fYork\u3000", "New York\u200b"]
+    world.write("p.parquet", ROWS.with_columns(city=pl.Series(cities * 20), zone=pl.lit("a")))
+    bins = world.configure(segments=["city", ["city", "zone"]]).fill().summary.bins.collect()
+    assert set(bins["value"]) == {None, "New York", '["New York", "a"]'}
