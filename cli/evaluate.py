@@ -35,6 +35,8 @@ def evaluate(
     bands: str | None = None,
     quantile: float | None = None,
     variables: int | None = None,
+    missing: Literal["unknown", "zero", "ignore"] = "unknown",
+    target: Repeated = None,
     table: str | None = None,
     query: str | None = None,
     where: str | None = None,
@@ -59,6 +61,8 @@ def evaluate(
         bands: The edges between bands or rating grades, such as 0.01,0.05,0.2.
         quantile: The quantile that a numeric model aims at, for pinball loss.
         variables: The number of a numeric model's variables, for BIC and AIC.
+        missing: What a blank amount is. By default it is left out, unless the blanks seem to be zeros.
+        target: A column that names what is forecast, where that is at several leads. Repeat it for more.
         table: The table of a DuckDB file.
         query: SQL over the file's rows, which it calls `source`.
         where: Only the rows that meet this SQL condition.
@@ -94,6 +98,8 @@ def evaluate(
         bands=_edges(bands),
         quantile=quantile,
         variables=variables,
+        missing=missing,
+        target=target or (),
     )
     for reason, rows in found.left_out:
         stderr.print(f"Left out {counted(rows, 'row')}: {reason}.")

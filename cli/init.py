@@ -11,7 +11,7 @@ from rich.text import Text
 
 from calibrant.cli.options import DEFAULT_CONFIG, Repeated
 from calibrant.cli.output import stdout
-from calibrant.monitor.config import Source
+from calibrant.monitor.config import LeadUnit, Missing, Source
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import KindName
 from calibrant.monitor.locations import is_remote
@@ -29,6 +29,9 @@ def init(
     config: Path = DEFAULT_CONFIG,
     name: str | None = None,
     time: str | None = None,
+    issued: str | None = None,
+    lead: str | None = None,
+    lead_unit: LeadUnit | None = None,
     prediction: str | None = None,
     outcome: str | None = None,
     outcome_time: str | None = None,
@@ -39,7 +42,7 @@ def init(
     points: Annotated[tuple[float, float, float] | None, Parameter(negative=())] = None,
     horizon_days: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
     positive: Repeated = None,
-    missing: Literal["unknown", "negative"] | None = None,
+    missing: Missing | None = None,
     date_format: str | None = None,
     decimal_separator: Literal[".", ","] | None = None,
     table: str | None = None,
@@ -53,7 +56,10 @@ def init(
         outcomes: The same, if the outcomes are not a column of the predictions.
         config: The file to write. It must not exist yet.
         name: The model's name. The default is the name of the predictions' file.
-        time: The column that says when each prediction was made.
+        time: The column that says when each prediction was made or, with leads, the date that it is for.
+        issued: For forecasts at several leads, the column that says when each was made.
+        lead: The column that says how far ahead each forecast is.
+        lead_unit: What the lead counts.
         prediction: The column of predictions.
         outcome: The column of outcomes.
         outcome_time: The column that says when each outcome became known.
@@ -64,7 +70,7 @@ def init(
         points: A scorecard's scaling. 600 50 20 is 50 good to 1 bad at 600, doubling every 20 points.
         horizon_days: The days until an outcome is known.
         positive: The label of an event, where outcomes are not 0 and 1.
-        missing: Whether a prediction with no outcome is left out, or is a non-event.
+        missing: Whether a prediction with no outcome is left out, is a non-event, or is a zero.
         date_format: For dates that do not start with the year, such as %d/%m/%Y.
         decimal_separator: The decimal mark of numbers in CSV files.
         table: The predictions' table in a DuckDB file.
@@ -78,6 +84,7 @@ def init(
     known = _source(outcomes, outcome_table, encoding) if outcomes else None
     notation = {"date_format": date_format, "decimal_separator": decimal_separator}
     ours = _place(scored, config) | {"time": time, "value": prediction, "id": id or outcome_id} | notation
+    ours |= {"issued": issued, "lead": lead, "lead_unit": lead_unit}
     if points:
         if min(points[1:]) <= 0 or kind not in (None, "probability"):
             raise UsageError("--points is for a scorecard, and its odds and its points to double are over 0.")

@@ -10,7 +10,7 @@ from calibrant.cli import figures
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
 from calibrant.cli.output import stderr, stdout
 from calibrant.monitor.config_file import load_config
-from calibrant.monitor.history import History
+from calibrant.monitor.history import DayStatus, History
 from calibrant.monitor.kinds import Analysis
 from calibrant.monitor.metrics import Period, distinct_events, model_metrics
 from calibrant.monitor.metrics.stored import StoredModel
@@ -57,6 +57,8 @@ def metrics(
 
 def _nothing(store: StoredModel) -> str:
     history, days = store.history, store.history.mature_days
+    if days.is_empty() and (history.days["status"] == DayStatus.INCOMPLETE).any():
+        return f"{history.name}: its figures are withheld, as outcomes are missing. `calibrant incidents` says why."
     if days.is_empty():
         return (
             f"{history.name}: no day with outcomes is mature as of {history.as_of}. "

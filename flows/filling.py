@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from calibrant.flows.runner import PROGRESS, Runner, retrying
 from calibrant.monitor.checks.outcomes import short_of_events
+from calibrant.monitor.checks.zeros import check_zeros, may_lack_zeros
 from calibrant.monitor.config import Config
 from calibrant.monitor.errors import CalibrantError, SourceChangedError
 from calibrant.monitor.history import DayStatus
@@ -21,6 +22,7 @@ from calibrant.monitor.store.amending import amend
 from calibrant.monitor.store.commit import commit
 from calibrant.monitor.store.merging import as_stored, merged
 from calibrant.monitor.store.plan import Plan, Request, plan_run
+from calibrant.monitor.store.reader import staged_history
 from calibrant.monitor.store.state import State
 
 
@@ -103,7 +105,10 @@ def store(plan: Plan, made: list[pl.DataFrame], amended: list[pl.DataFrame]) -> 
             confirm_unchanged(plan.model, plan.timezone, plan.as_of, plan.survey)
     remade = as_stored(plan, counted + amended)
     days = merged(plan, remade)
-    short = short_of_events(plan.model, plan.as_of, days.filter(pl.col("status") != DayStatus.OUTDATED))
+    pooled = days.filter(pl.col("status") != DayStatus.OUTDATED)
+    short = short_of_events(plan.model, plan.as_of, pooled)
+    if may_lack_zeros(plan.model, pooled):
+        short += check_zeros(staged_history(plan, pooled)).withheld
     is_incomplete = pl.when(pl.col("day").is_in(short), status=DayStatus.MATURE)
     days = days.with_columns(status=is_incomplete.then(pl.lit(DayStatus.INCOMPLETE)).otherwise("status"))
     return commit(plan, days, remade)

@@ -49,11 +49,14 @@ def _rehearse(config: Config, name: str, as_of: date, scratch: Path) -> Iterator
     assessment = assess_and_publish(scratch / "tonight")
     if any(isinstance(finding, PredictionsStopped) for finding in assessment.data.findings):
         # An old extract is no fault of the config, and is judged as of when it was taken.
-        dates = pl.concat([survey.entries["day"], survey.entries["last_outcome"]]).drop_nulls()
+        dates = pl.concat(
+            [survey.entries.select(day=pl.coalesce("issued", "day"))["day"], survey.entries["last_outcome"]]
+        ).drop_nulls()
         end = max(dates.filter(dates <= as_of))
+        last = assessment.history.deliveries["day"][-1]
         yield Remark(
             Level.WARNING,
-            f"The last predictions are dated {assessment.history.days['day'][-1]}, so a run will report that they "
+            f"The last predictions are dated {last}, so a run will report that they "
             f"stopped. If this is an extract taken on {end}, use `calibrant run --as-of {end}`.",
         )
         fill(config, name, end, scratch / "then")
@@ -85,6 +88,8 @@ def _mature_days(history: History) -> pl.DataFrame:
 def _overview(history: History, mature: pl.DataFrame) -> str:
     days, model = history.days, history.model
     read = f"{days['rows'].sum():,} predictions from {days['day'][0]} to {days['day'][-1]}."
+    if mature.is_empty() and (days["status"] == DayStatus.INCOMPLETE).any():
+        return read
     if mature.is_empty():
         return f"{read} None is {model.horizon_days} days old yet, so the outcomes could be checked only in part."
     known = f"{read} {mature['with_outcome'].sum():,} are mature and have an outcome"

@@ -6,10 +6,19 @@ from datetime import date
 
 import polars as pl
 
-from calibrant.monitor.checks import arrivals, declined, horizon, outcomes, predictions, retention, scores
+from calibrant.monitor.checks import (
+    arrivals,
+    declined,
+    horizon,
+    outcomes,
+    predictions,
+    retention,
+    scores,
+    zeros,
+)
 from calibrant.monitor.checks.daily import Daily, read_daily
 from calibrant.monitor.checks.excusing import is_excused
-from calibrant.monitor.checks.findings import DataFinding, OutcomesStalled, OutcomesThinned
+from calibrant.monitor.checks.findings import DataFinding, OutcomesStalled, OutcomesThinned, ZerosLeftOut
 from calibrant.monitor.checks.notes import DataNotes, notes
 from calibrant.monitor.findings import Extent
 from calibrant.monitor.history import DayStatus, History
@@ -39,14 +48,16 @@ class DataCheck:
 
 def check_data(history: History) -> DataCheck:
     model, (days, daily, cells) = history.model, _read(history)
-    stopped, off_season_since = predictions.silence(days, history.as_of)
+    stopped, off_season_since = predictions.silence(history.deliveries, history.as_of)
     collapsed = list(predictions.collapsed(history, daily))
     constant, jumps, scores_extent = (
         _scores_of_outputs(history, collapsed)
         if history.outputs
         else _scores(history, days, daily, cells, collapsed)
     )
-    missing, passing = outcomes.missing(history, daily)
+    absent = zeros.check_zeros(history)
+    missing, passing = outcomes.missing(history, daily, absent.withheld)
+    passing += absent.awaited
     thinned, lagging = arrivals.faults(history, daily)
     findings: list[DataFinding] = [
         *stopped,
@@ -56,6 +67,7 @@ def check_data(history: History) -> DataCheck:
         *retention.lost_rows(history, days),
         *thinned,
         *missing,
+        *absent.findings,
         *outcomes.never_judged(history, daily),
         *outcomes.none_observed(model, days),
         *horizon.horizon_too_short(history, days),
@@ -67,7 +79,8 @@ def check_data(history: History) -> DataCheck:
     incomplete.update(filter(model.excludes, days["day"]) if model.exclude else ())
     findings = [each for each in findings if not is_excused(each, history)]
     # One cause is one incident, though the days that it left short stay incomplete.
-    if any(isinstance(each, OutcomesStalled | OutcomesThinned) and not each.closed for each in findings):
+    causes = OutcomesStalled, OutcomesThinned, ZerosLeftOut
+    if any(isinstance(each, causes) and not each.closed for each in findings):
         findings = [each for each in findings if each.closed or not each.follows_from_a_stall]
     noted = replace(notes(history, days), short_of_outcomes=tuple(sorted({*passing, *lagging})))
     return DataCheck(tuple(findings), frozenset(incomplete), noted, off_season_since, scores_extent)

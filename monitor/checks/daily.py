@@ -65,7 +65,7 @@ class Daily:
 
     @cached_property
     def is_large(self) -> Flags:
-        return _is_large(self.sums.rows)
+        return has_share(self.sums.rows, LARGE_SLICE)
 
     def per_step(self, value: pl.Expr) -> Floats:
         """An expression over `days`, as one column that goes with every slice."""
@@ -95,7 +95,8 @@ class Daily:
         return Slice.of(*self.slices.row(index))
 
 
-def read_daily(history: History, days: pl.DataFrame) -> Daily:
+def read_daily(history: History, days: pl.DataFrame, least: float = LARGE_SLICE) -> Daily:
+    """Of the slices that have ever had the `least` share of the rows."""
     terms = _terms(kind_of(history.model))
     cells = roll_up(history.in_outline.summary.bins, pl.lit(0), *(x.fill_nan(0).fill_null(0) for x in terms))
     if cells is None:
@@ -106,7 +107,7 @@ def read_daily(history: History, days: pl.DataFrame) -> Daily:
     place = (np.searchsorted(numbers, cells.day) * len(cells.slices) + cells.slice)[is_listed]
     sums = Sums(*(sum_by(place, each[is_listed], days.height, len(cells.slices)) for each in cells.sums))
     # A slice that has just grown large is kept too: it may have taken over another's rows.
-    is_kept = _is_large(sums.rows).any(axis=0) | (sums.rows[-1] > LARGE_SLICE * sums.rows[-1, ALL])
+    is_kept = has_share(sums.rows, least).any(axis=0) | (sums.rows[-1] > least * sums.rows[-1, ALL])
     return Daily(days, cells.slices.filter(is_kept), sums[:, is_kept])
 
 
@@ -125,9 +126,10 @@ def _terms(kind: Kind) -> list[pl.Expr]:
     return [n, scored, scored * score, scored * square, varies, n * is_known, nonzero * is_known, *known]
 
 
-def _is_large(rows: Floats) -> Flags:
+def has_share(rows: Floats, least: float) -> Flags:
+    """By step and slice: of the rows of the last steps."""
     sums = running(rows)
     recent = sums[1:] - sums[np.maximum(np.arange(len(rows)) - RECENT_STEPS, 0)]
-    is_large = (recent >= LARGE_SLICE * recent[:, [ALL]]) & (recent > 0)
+    is_large = (recent >= least * recent[:, [ALL]]) & (recent > 0)
     is_large[:, ALL] = True
     return np.asarray(is_large)

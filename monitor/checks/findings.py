@@ -44,6 +44,13 @@ class PredictionsCollapsed(DataFinding):
 
 
 @dataclass(frozen=True, kw_only=True)
+class IssueCollapsed(PredictionsCollapsed):
+    """Its days are those on which the forecasts were issued. Other issues cover the same targets."""
+
+    leaves_days_incomplete = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class SliceStopped(PredictionsCollapsed):
     """The other rows of its days are whole."""
 
@@ -149,6 +156,22 @@ class OutcomesMissing(DataFinding):
 @dataclass(frozen=True, kw_only=True)
 class EventsMissing(OutcomesMissing):
     """The rows have outcomes, but nearly all are no event, or an amount of 0."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SalesMissing(OutcomesMissing):
+    """A table that leaves out zeros lists too few rows for the others to be zeros."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZerosLeftOut(DataFinding):
+    """The `rows` with no outcome seem to be zeros. Their mean `forecast` stands beside that of the `others`."""
+
+    cause: str = "zeros left out"
+    rows: int
+    forecast: float
+    others: float
+    leaves_days_incomplete = blocks_advice = True
 
 
 @dataclass(frozen=True, kw_only=True)

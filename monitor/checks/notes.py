@@ -9,7 +9,7 @@ import polars as pl
 from calibrant.monitor.checks.daily import LARGE_SLICE
 from calibrant.monitor.checks.findings import Days
 from calibrant.monitor.checks.rhythm import MISSED_ROWS, longest_usual_gap, offsets
-from calibrant.monitor.history import HAS_FIGURES, OBSERVED, DayStatus, History, set_aside_by_reason
+from calibrant.monitor.history import ARRIVED, HAS_FIGURES, OBSERVED, DayStatus, History, set_aside_by_reason
 from calibrant.monitor.slices import SLICE, Slice, slices_of
 
 RECENT_DAYS = 60
@@ -25,6 +25,7 @@ class DataNotes:
     short_of_outcomes: Days = ()  # for too few days to be an incident
     frozen: Days = ()  # by retention
     assumed_negative: str = ""
+    read_as_zero: int = 0
     unused_outcomes: int = 0
     passed_over: tuple[str, ...] = ()
     holes: tuple[tuple[date, date], ...] = ()  # the days with predictions on either side
@@ -52,6 +53,8 @@ def notes(history: History, days: pl.DataFrame) -> DataNotes:
         incomplete=days_that(status == DayStatus.INCOMPLETE),
         frozen=days_that(pl.col("frozen") & ~pl.col("day").is_in(history.held_days)),
         assumed_negative=history.assumed_negative,
+        read_as_zero=days.filter(HAS_FIGURES).select((pl.col("with_outcome") - ARRIVED).clip(0).sum()).item()
+        * history.model.outcomes.omits_zeros,
         unused_outcomes=history.unused_outcomes,
         passed_over=history.passed_over,
         holes=tuple((days["day"][hole], days["day"][hole + 1]) for hole in holes),

@@ -22,7 +22,7 @@ from calibrant.monitor.checks.findings import (
 from calibrant.monitor.checks.rhythm import MISSED_ROWS, episodes
 from calibrant.monitor.config import Model
 from calibrant.monitor.drift.counts import ALL
-from calibrant.monitor.history import OBSERVED, History
+from calibrant.monitor.history import LEADS, OBSERVED, History
 from calibrant.monitor.kinds import kind_of
 
 COVERED = 0.9  # of the usual share of rows with an outcome
@@ -40,15 +40,20 @@ def short_of_events(model: Model, as_of: date, days: pl.DataFrame) -> list[date]
     return [day for finding in findings for day in finding.days]
 
 
-def missing(history: History, daily: Daily) -> tuple[list[OutcomesMissing], list[date]]:
-    """Mature days with far fewer outcomes or events than usual: the faults, and the days of passing shortfalls."""
+def missing(history: History, daily: Daily, skip: set[date]) -> tuple[list[OutcomesMissing], list[date]]:
+    """Mature days with far fewer outcomes or events than usual: the faults, and the days of passing shortfalls.
+
+    Days in `skip` lack theirs for a reason that is known.
+    """
     model, findings = history.model, []
     passing: list[date] = []
+    if model.outcomes.omits_zeros:  # every mature row then has an outcome
+        return [], []
 
     def accept(found: Break) -> int | None:
         return found.opened if daily.precedes(found, model.drift.reference) else None
 
-    for gauge, finding in _gauges(model, daily):
+    for gauge, finding in _gauges(model, daily, skip):
         for found in find_breaks(gauge, model.drift, accept):
             gone = found.steps_under(TRICKLE**0.5)
             # Which of a slice's rows fail the `observed` condition is not stored, so its coverage moves by nature.
@@ -64,8 +69,9 @@ def missing(history: History, daily: Daily) -> tuple[list[OutcomesMissing], list
     return findings, passing
 
 
-def _gauges(model: Model, daily: Daily) -> Iterator[tuple[Gauge, type[OutcomesMissing]]]:
-    sums = daily.sums * daily.per_step(pl.col("status").is_in(OF_AGE))
+def _gauges(model: Model, daily: Daily, skip: set[date]) -> Iterator[tuple[Gauge, type[OutcomesMissing]]]:
+    is_judged = pl.col("status").is_in(OF_AGE) & ~pl.col("day").is_in(sorted(skip))
+    sums = daily.sums * daily.per_step(is_judged / LEADS)  # forecasts of one target share its outcome
     has_labels = kind_of(model).has_labels
     events = Gauge(
         days=daily.numbers,
@@ -81,7 +87,7 @@ def _gauges(model: Model, daily: Daily) -> Iterator[tuple[Gauge, type[OutcomesMi
     if not (has_labels and model.outcomes.time):  # dated events are watched as they arrive
         yield events, EventsMissing
     if not model.outcomes.is_events_only:
-        rows = sums.rows * ratio(daily.per_step(OBSERVED), sums.rows[:, [ALL]])
+        rows = sums.rows * ratio(daily.per_step(OBSERVED / LEADS), sums.rows[:, [ALL]])
         # No noise is learned, which would come to excuse a slow loss. Passing ones are told by their length.
         coverage = replace(events, observed=np.minimum(sums.with_outcome, rows), exposure=rows, ceiling=None)
         yield replace(coverage, sampling="binomial", bar=COVERED, learns_noise=False), OutcomesMissing
@@ -102,7 +108,7 @@ def barren(model: Model, days: pl.DataFrame) -> Iterator[OutcomesMissing]:
     else:
         return
     days = days.filter(OBSERVED > 0, pl.col("status").is_in(OF_AGE)).select(
-        "day", found=found, due=usual * basis
+        "day", found=found, due=usual * basis / LEADS
     )
     for episode, closed in episodes(days, _is_barren(pl.col("found"), pl.col("due")), calm=3):
         yield OutcomesMissing(

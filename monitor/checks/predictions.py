@@ -8,8 +8,9 @@ import polars as pl
 
 from calibrant.monitor.arrays import Flags, Floats, Ints
 from calibrant.monitor.checks.breaks import Break, Gauge, find_breaks
-from calibrant.monitor.checks.daily import Daily
+from calibrant.monitor.checks.daily import Daily, Place
 from calibrant.monitor.checks.findings import (
+    IssueCollapsed,
     PredictionsCollapsed,
     PredictionsStopped,
     SliceStopped,
@@ -23,9 +24,10 @@ from calibrant.monitor.checks.rhythm import (
     offsets,
     once_mature,
 )
-from calibrant.monitor.drift.counts import ALL
+from calibrant.monitor.drift.counts import ALL, EPOCH
 from calibrant.monitor.findings import RETIRED
-from calibrant.monitor.history import SET_ASIDE, DayStatus, History, set_aside_by_reason
+from calibrant.monitor.history import LEADS, SET_ASIDE, DayStatus, History, set_aside_by_reason
+from calibrant.monitor.slices import Slice
 from calibrant.monitor.sources.screening import Reason
 
 COLLAPSED_SHARE = 0.3
@@ -38,10 +40,15 @@ _OUTCOME_REASONS = (Reason.UNKNOWN_LABEL, Reason.BAD_OUTCOME, Reason.UNDATED_OUT
 
 
 def silence(days: pl.DataFrame, as_of: date) -> tuple[list[PredictionsStopped], date | None]:
-    """An unusual silence is an incident, unless the model is out of season. Then it gives the season's last day."""
+    """An unusual silence is an incident, unless the model is out of season. Then it gives the season's last day.
+
+    `days` are the model's `deliveries`.
+    """
+    if days.is_empty():
+        return [], None
     last, active = days["day"][-1], offsets(days["day"], as_of)
     allowed, recent = longest_usual_gap(active), active[-RECENT_GAPS:]
-    rows_a_day = days["source_rows"].tail(RECENT_GAPS).sum() / (recent[-1] - recent[0] + 1)
+    rows_a_day = days["rows"].tail(RECENT_GAPS).sum() / (recent[-1] - recent[0] + 1)
     if -active[-1] <= allowed or -active[-1] * rows_a_day < MISSED_ROWS:
         return [], None
     if _is_off_season(active):
@@ -74,32 +81,62 @@ def collapsed(history: History, daily: Daily) -> Iterator[PredictionsCollapsed]:
     has_column = rows @ (daily.columns[:, None] == daily.columns) > 0
     is_whole = has_column | (daily.per_step(pl.col("frozen")) == 0)
     is_whole &= (daily.per_step(pl.col("status") != DayStatus.WITHHELD) > 0) | (daily.columns == ALL)
-    gauge = Gauge(
-        days=daily.numbers,
-        columns=daily.columns,
+    is_large = daily.is_large.copy()
+    if history.issues:
+        # The leads that reach a day come and go with the issues, which are watched for themselves.
+        is_large[:, [history.model.is_by_lead(name) for name in daily.slices["segment"]]] = False
+        is_large[:, ALL] = False
+        yield from _issues_collapsed(history)
+    gauge = _volume(daily.numbers, daily.columns, rows, is_whole * daily.per_step(LEADS), is_large)
+    for found, usual in _collapses(history, gauge):
+        if history.model.version_segment in daily.slice_at(found.slice).columns:
+            continue  # versions are meant to come and go
+        if found.slice == ALL or not _has_moved(gauge, found, usual):
+            yield _finding(
+                PredictionsCollapsed if found.slice == ALL else SliceStopped, found, daily.place(found)
+            )
+
+
+def _issues_collapsed(history: History) -> Iterator[PredictionsCollapsed]:
+    days, rows = history.deliveries["day"], history.deliveries.select(pl.col("rows").cast(float)).to_numpy()
+    gauge = _volume(offsets(days, EPOCH), np.array([ALL]), rows, np.ones_like(rows), rows > 0)
+    for found, _ in _collapses(history, gauge):
+        closed = None if found.closed is None else days[found.closed]
+        place = Place(slice=Slice(), opened=days[found.started], closed=closed, days=tuple(days[found.steps]))
+        yield _finding(IssueCollapsed, found, place)
+
+
+def _finding(kind: type[PredictionsCollapsed], found: Break, place: Place) -> PredictionsCollapsed:
+    return kind(
+        **place,
+        closed_because=RETIRED if found.is_accepted else None,
+        observed=round(found.observed[found.steps].sum()),
+        expected=float(found.expected[found.steps].sum()),
+    )
+
+
+def _volume(days: Ints, columns: Ints, rows: Floats, exposure: Floats, is_large: Flags) -> Gauge:
+    return Gauge(
+        days=days,
+        columns=columns,
         observed=rows,
-        exposure=1.0 * (is_whole & ~_is_between_batches(daily.numbers, rows[:, ALL])[:, None]),
+        exposure=exposure * ~_is_between_batches(days, rows[:, ALL])[:, None],
         sampling="poisson",
         bar=COLLAPSED_SHARE,
-        is_large=daily.is_large & (np.maximum.accumulate(rows) >= LEAST_USUAL_ROWS),
+        is_large=is_large & (np.maximum.accumulate(rows) >= LEAST_USUAL_ROWS),
     )
+
+
+def _collapses(history: History, gauge: Gauge) -> Iterator[tuple[Break, Floats]]:
+    """Each with the rows that were usual before it."""
 
     def accept(found: Break) -> int:
         return int(np.searchsorted(gauge.days, gauge.days[found.started] + NEW_NORMAL_DAYS))
 
     for found in find_breaks(gauge, history.model.drift, accept):
         usual = gauge.expected_before(found.started)
-        if found.expected[found.steps].max() < LEAST_USUAL_ROWS or _is_holiday(gauge, found, usual):
-            continue
-        if history.model.version_segment in daily.slice_at(found.slice).columns:
-            continue  # versions are meant to come and go
-        if found.slice == ALL or not _has_moved(gauge, found, usual):
-            yield (PredictionsCollapsed if found.slice == ALL else SliceStopped)(
-                **daily.place(found),
-                closed_because=RETIRED if found.is_accepted else None,
-                observed=round(found.observed[found.steps].sum()),
-                expected=float(found.expected[found.steps].sum()),
-            )
+        if found.expected[found.steps].max() >= LEAST_USUAL_ROWS and not _is_holiday(gauge, found, usual):
+            yield found, usual
 
 
 def _is_between_batches(days: Ints, rows: Floats) -> Flags:

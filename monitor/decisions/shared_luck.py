@@ -34,7 +34,7 @@ def overdispersion(daily: pl.DataFrame, slices: pl.DataFrame) -> Floats:
 
 def recounts(history: History, window: Window) -> float:
     """How many times over the variance of a total counts an outcome, where accounts are scored again and again."""
-    if not history.model.horizon_days:
+    if not (history.model.horizon_days or history.model.predictions.lead_column):
         return 1.0
     designs = group_designs(window.summary(with_design(history)).filter(ALL_ROWS), SLICE)
     return 1.0 if designs is None else float(designs.collect()["recounts"].to_numpy().max(initial=1))

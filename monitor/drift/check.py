@@ -13,7 +13,7 @@ from calibrant.monitor.drift.frames import daily_frame, slice_frame
 from calibrant.monitor.drift.judgement import judge
 from calibrant.monitor.drift.kinds import signals_for
 from calibrant.monitor.drift.outputs import with_outputs
-from calibrant.monitor.drift.overlap import event_overlap
+from calibrant.monitor.drift.overlap import event_overlap, shared_outcomes
 from calibrant.monitor.drift.quoting import drift_finding, fault_finding, ranking_finding
 from calibrant.monitor.drift.result import DriftCheck
 from calibrant.monitor.drift.waiting import reason_to_wait, waiting
@@ -49,6 +49,7 @@ def _check(history: History, skip: Collection[date]) -> DriftCheck:
 
     steps = len(counts.days) + 1 if reason else counts.steps_through(last)
     watch = Watch(counts, steps, model.shared_drift, event_overlap(history, period), CORRECTIONS)
+    watch = replace(watch, leads=shared_outcomes(history, counts.slices, last))
     found = judge(watch, kind)
     findings: list[Alarm] = [fault_finding(found.state, fault) for fault in found.faults]
     if found.scan and found.ranking:
@@ -70,6 +71,7 @@ def _check(history: History, skip: Collection[date]) -> DriftCheck:
         )
         if pending and kind_of(model).offers(Analysis.EARLY_WARNING):
             watch = replace(watch, counts=pending, reference=pending.steps_through(last))
+            watch = replace(watch, leads=shared_outcomes(history, pending.slices, last))
             ages = history.select(DayStatus.MATURE, DayStatus.YOUNG).filter(days).detail
             young = check_young_days(watch, history, ages, last, drifts)
             findings += young.warnings

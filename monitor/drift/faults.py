@@ -107,6 +107,7 @@ def _root(state: State, window: Windows, sign: float, current: Sequence[Episode]
     apart = (
         sign * z_of(state.apart(totals, totals[ALL])) * ~state.is_off(totals[ALL] - totals, sign, IS_OFF_Z)
     )
+    apart = apart / np.sqrt(state.watch.rows_to_an_outcome)
     return Check(LEVEL, int(apart.argmax()) if apart.max() > STANDS_OUT_Z else ALL)
 
 

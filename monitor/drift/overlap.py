@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from calibrant.monitor.arrays import Floats
-from calibrant.monitor.history import DayStatus, History
+from calibrant.monitor.history import LEADS, DayStatus, History
 from calibrant.monitor.metrics.design import rescored_days
 
 LEAST_PAIRED = 20  # events, below which days can agree by chance
@@ -37,6 +37,14 @@ def event_overlap(history: History, reference: tuple[date, date] | None = None) 
     # Each event is new on the first of its days and shared on the others.
     counted = float(events.drop_nulls("before")["rows"].sum())
     return min(counted / max(counted - (total - apart) / 2, 1), model.horizon_days + 1)
+
+
+def shared_outcomes(history: History, slices: pl.DataFrame, reference_end: date) -> Floats | None:
+    """By slice: the forecasts of each target, which are worth no more than one if they err alike."""
+    if not history.model.predictions.lead_column:
+        return None
+    leads = history.days.filter(pl.col("day") <= reference_end).select(LEADS.max()).item() or 1.0
+    return np.where([history.model.is_by_lead(name) for name in slices["segment"]], 1.0, leads)
 
 
 def inflation(steps: Any, overlap: float) -> Floats:

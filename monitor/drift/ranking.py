@@ -78,6 +78,7 @@ def _absences(watch: Watch, skill: Skill, falls: Sequence[Episode]) -> list[Epis
         steps, weight = np.arange(started, watch.steps), skill.weight[started:, ALL]
         lack = LEAST_SKILL * weight - skill.total[started:, ALL]
         variance = skill.variance[started:, ALL].cumsum() * inflation(steps + 1 - started, watch.overlap)
+        variance = variance * watch.rows_to_an_outcome[ALL]
         is_absent = (lack.cumsum() > limit * np.sqrt(variance)) & (weight.cumsum() >= LEAST_WEIGHT)
         is_absent &= steps >= watch.reference - 1
         for fall in falls:

@@ -138,7 +138,7 @@ class Scan:
         return np.stack([usual if each.tolerance is None else each.tolerance for each in self.signals])
 
     def over(self, first: Any, last: Any, check: Check) -> Reading:
-        totals = _recounted(self.watch, self.totals(first, last, check), last + 1 - first)
+        totals = _recounted(self.watch, self.totals(first, last, check), last + 1 - first, check.slice)
         degrees = self.noise.overdispersion.degrees_of_freedom[check]
         known, threshold = self.reference_information[check], self.threshold[last, *check]
         reading = read(self.watch, totals, known, degrees, threshold, self.tolerance[check])
@@ -183,7 +183,7 @@ def scan(watch: Watch, signals: Sequence[Signal], noise: Noise | None = None) ->
     before = through - noise.beginning
     slices = np.arange(len(watch.ready))
     reference = sums[np.minimum(watch.ready, watch.steps), np.arange(len(signals))[:, None], slices]
-    known = _recounted(watch, reference, watch.reference).information + watch.corrections.ridge
+    known = _recounted(watch, reference, watch.reference, slices).information + watch.corrections.ridge
     known = known + np.inf if is_from_zero else known
     years = years_per_step(watch)[:, None] / watch.corrections.looks
     watched = np.searchsorted(np.sort(watch.ready[slices != ALL]), np.arange(watch.steps), side="right")[
@@ -201,8 +201,13 @@ def stacked(signals: Sequence[Signal]) -> tuple[Series, Flags]:
     return tested, np.stack([signal.is_exposed for signal in signals])
 
 
-def _recounted(watch: Watch, totals: Totals, steps: Any) -> Totals:
-    """Allows for events that are counted on several steps. They add to the sampling error, not to the shocks."""
+def _recounted(watch: Watch, totals: Totals, steps: Any, index: Any) -> Totals:
+    """Allows for events that are counted on several steps. They add to the sampling error, not to the shocks.
+
+    Forecasts that share an outcome hold at most the information of one, whether or not the shocks have shown it.
+    """
+    if watch.leads is not None:
+        totals = totals * (1 / np.maximum(watch.leads[index] * totals.sampling_share, 1))
     if watch.overlap == 1:
         return totals
     affected = totals.sampling_share if watch.corrections.overlap_spares_shocks else 1

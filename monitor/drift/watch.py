@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrant.monitor.arrays import Flags, Ints, ratio
+from calibrant.monitor.arrays import Flags, Floats, Ints, ratio
 from calibrant.monitor.config import Drift
 from calibrant.monitor.drift.corrections import CORRECTIONS, Corrections
 from calibrant.monitor.drift.counts import ALL, Counts
@@ -27,10 +27,16 @@ class Watch:
     overlap: float = 1
     corrections: Corrections = CORRECTIONS
     learns_newcomers: bool = True
+    leads: Floats | None = None
+    """By slice: the forecasts that share each outcome, if there are several."""
 
     @property
     def steps(self) -> int:
         return len(self.counts.days)
+
+    @property
+    def rows_to_an_outcome(self) -> Floats:
+        return np.ones(len(self.counts.slices)) if self.leads is None else self.leads
 
     @property
     def tolerance(self) -> float:

@@ -24,11 +24,13 @@ def compare(
     metrics: pl.DataFrame,
     kind: Kind,
     segments: Sequence[str],
+    leads: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """For each challenger and slice, NAME_difference (its figure less the champion's) with its interval,
     and NAME_verdict: "better", "worse" or "not clear".
 
-    `rows` holds each model's rows, the champion's first, and `metrics` their figures.
+    `rows` holds each model's rows, the champion's first, and `metrics` their figures. `leads` has the forecasts to a
+    target in each slice.
     """
     champion, *challengers = rows
     slices = {None: pl.lit(None)} | {name: pl.col(segment_column(i)) for i, name in enumerate(segments)}
@@ -39,6 +41,10 @@ def compare(
         labelled = (pairs.with_columns(segment=pl.lit(name), value=value) for name, value in slices.items())
         cells = pl.concat(piece.cast(dict.fromkeys(SLICE, pl.String)) for piece in labelled)
         variances = scan_groups(cells, SLICE, [partial(_variances, kind)], exact=True)
+        if leads is not None:
+            variances = variances.join(leads, SLICE, nulls_equal=True).with_columns(
+                pl.col("^.*_variance$") * pl.col("leads"), pl.col("^.*_rows$") / pl.col("leads")
+            )
         ours = metrics.filter(model=model)
         for beside in (theirs, variances):
             ours = ours.join(beside, SLICE, suffix="_champion", nulls_equal=True, maintain_order="left")

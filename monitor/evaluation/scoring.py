@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from numbers import Real
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -18,10 +18,13 @@ from calibrant.monitor.evaluation.frames import readable
 from calibrant.monitor.explain.rules import Explanation, explain_rows
 from calibrant.monitor.kinds import KINDS, Analysis, KindName, foreign_settings, kind_of
 from calibrant.monitor.metrics import MetricSettings, backtests, band_edges, metrics, reliability
+from calibrant.monitor.metrics.design import with_shared_outcomes
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.sources import usable_rows
+from calibrant.monitor.sources.absence import Absence
 from calibrant.monitor.sources.features import INPUTS, columns_of
-from calibrant.monitor.summary import Summary, summarise
+from calibrant.monitor.sources.repeats import IDS
+from calibrant.monitor.summary import Summary, segment_column, summarise
 
 LARGEST_ERRORS = 10
 
@@ -98,11 +101,15 @@ def evaluate(
     bands: Sequence[float] | None = None,
     quantile: float | None = None,
     variables: int | None = None,
+    missing: Literal["unknown", "zero", "ignore"] = "unknown",
+    target: str | Sequence[str] = (),
 ) -> Evaluation:
     """Score predictions against outcomes, exactly. The arguments name columns of `data`.
 
     `data` is a polars or pandas frame, an Arrow table, or the path of a Parquet or CSV file. Several
     `prediction` columns are compared with the first, on the rows that are usable for them all.
+    `missing` says what an amount with no outcome is. Rows that agree in the `target` columns are forecasts of one
+    outcome, and count as one in the intervals.
     Raises `UsageError` or `DataError` with the cause and the remedy.
 
     >>> rows = pl.DataFrame({"pd": [0.9, 0.2, 0.6, 0.1], "defaulted": [1, 0, 1, 0]})
@@ -110,19 +117,27 @@ def evaluate(
     0.055
     """
     models, segments = _distinct(prediction, "prediction"), _distinct(segments, "segment")
-    features = _distinct(features, "feature")
+    features, target = _distinct(features, "feature"), _distinct(target, "target")
     _distinct([outcome], "outcome")
     _distinct(weight, "weight")
     labels = {"positive": _listed(positive), "negative": _listed(negative)}
     if not models:
         raise UsageError("No prediction column is named. Name at least one.")
     settings = _settings(kind, bands, quantile, variables, labels)
-    data = readable(data, [*models, outcome, *segments, *features, *([weight] if weight else [])])
+    data = readable(data, [*models, outcome, *segments, *features, *target, *([weight] if weight else [])])
     source = str(data.path) if isinstance(data, Source) else "the data"
     read = usable_rows(
-        data, KINDS[kind], models, outcome, segments=segments, features=features, weight=weight, **labels
+        data,
+        KINDS[kind],
+        models,
+        outcome,
+        segments=segments,
+        features=features,
+        weight=weight,
+        target=target,
+        **labels,
     )
-    known = read.rows.drop_nulls("outcome")
+    known = _with_outcomes(read.rows, missing, kind, quantile)
     if known.is_empty():
         raise DataError(f"No row of {source} has an outcome in {outcome!r}. Check the file and the column.")
     left_out = (*read.set_aside, ("no outcome", len(read.rows) - len(known)))
@@ -132,6 +147,9 @@ def evaluate(
         model: known.drop(INPUTS).rename({f"prediction_{i}": "prediction"}) for i, model in enumerate(models)
     }
     summaries = {model: summarise(_in_order(own), kind, segments, exact=True) for model, own in rows.items()}
+    leads = _leads(known, segments) if target else None
+    if leads is not None:
+        summaries = {model: with_shared_outcomes(own, leads) for model, own in summaries.items()}
     figures = _stacked({model: metrics(own, settings=settings) for model, own in summaries.items()})
     found = Evaluation(
         kind,
@@ -153,12 +171,44 @@ def evaluate(
         )
     if len(models) == 1:
         return found
-    return replace(found, comparison=compare(rows, figures, kind_of(found), segments))
+    return replace(found, comparison=compare(rows, figures, kind_of(found), segments, leads))
+
+
+def _with_outcomes(rows: pl.DataFrame, missing: str, kind: KindName, quantile: float | None) -> pl.DataFrame:
+    choices = ["unknown", "ignore", *([] if KINDS[kind].has_labels else ["zero"])]
+    if missing not in choices:
+        raise UsageError(
+            f"A {kind} model takes no `missing` of {missing!r}. Choose from: {', '.join(choices)}."
+        )
+    if missing == "zero":
+        return rows.with_columns(pl.col("outcome").fill_null(0))
+    if missing == "unknown" and "zero" in choices and rows["outcome"].has_nulls():
+        absence = Absence.of(rows["prediction_0"], rows["outcome"])
+        if absence.is_of_zeros(quantile is not None):
+            raise DataError(
+                f"The outcomes seem to leave out zeros: hardly any is 0, and without the {absence.absent:,} blank "
+                'ones the forecast would look too low. Set `missing` (or --missing) to "zero" if they are zeros, '
+                'or to "ignore" if they are truly unknown.'
+            )
+    return rows.drop_nulls("outcome")
+
+
+def _leads(rows: pl.DataFrame, segments: Sequence[str]) -> pl.DataFrame:
+    """For each slice: how many forecasts its average row shares its target with, itself included."""
+    slices = {None: pl.lit(None)} | {name: pl.col(segment_column(i)) for i, name in enumerate(segments)}
+    return pl.concat(
+        rows.group_by(IDS, value=value.cast(pl.String))
+        .len()
+        .group_by("value")
+        .agg(leads=(pl.col("len").cast(pl.Float64) ** 2).sum() / pl.sum("len"))
+        .with_columns(segment=pl.lit(name, pl.String))
+        for name, value in slices.items()
+    )
 
 
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
     """Sorted once, the rows need no sorting in any slice. Narrow columns are the quickest to reorder."""
-    narrow = rows.drop("row", r"^prediction_\d+$").cast({pl.String: pl.Categorical})
+    narrow = rows.drop("row", IDS, r"^prediction_\d+$").cast({pl.String: pl.Categorical})
     return narrow[rows["prediction"].to_numpy().argsort()].with_columns(day=date.min)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from polars import col
 
 from calibrant.monitor.arrays import Floats, exact_ratio
-from calibrant.monitor.history import REFERENCE_DATA_DAYS, History
+from calibrant.monitor.history import LEADS, REFERENCE_DATA_DAYS, History
 from calibrant.monitor.kinds.common import SERIES
 from calibrant.monitor.metrics.totals import Derivation, columns_of
 from calibrant.monitor.slices import ALL_ROWS, SLICE
@@ -38,8 +38,32 @@ def with_design(history: History) -> History:
     """
     if DESIGN in history.summary.others:
         return history
-    others = {**history.summary.others, DESIGN: _learned(history)}
+    design = _learned(history)
+    if history.model.predictions.lead_column:
+        design = design if "span" in design.collect_schema() else _unshocked(history.in_outline.mature())
+        design = _with_leads(history, design)
+    others = {**history.summary.others, DESIGN: design}
     return replace(history, summary=replace(history.summary, others=others))
+
+
+def with_shared_outcomes(summary: Summary, leads: pl.DataFrame) -> Summary:
+    """For rows that depend on each other only so. `leads` has the forecasts to a target in each slice."""
+    design = _unshocked(summary).join(leads.lazy(), SLICE, "left", nulls_equal=True)
+    return replace(summary, others={**summary.others, DESIGN: design})
+
+
+def _with_leads(history: History, cells: pl.LazyFrame) -> pl.LazyFrame:
+    """Adds the forecasts to a target, by day and slice. A slice of one lead has one."""
+    model = history.model
+    is_one_lead = col("segment").is_in(list(filter(model.is_by_lead, model.segments)))
+    cells = cells.join(history.days.lazy().select("day", leads=LEADS), "day")
+    return cells.with_columns(leads=pl.when(is_one_lead).then(1.0).otherwise("leads"))
+
+
+def _unshocked(summary: Summary) -> pl.LazyFrame:
+    shocks = {f"{name}_{part}": 0.0 for name in _series(summary) for part in _SHOCKS}
+    days = roll_up(summary.bins, ["day", *SLICE], ["weight"]).collect().lazy()
+    return days.with_columns(**shocks, span=1.0, rescored_share=0.0)
 
 
 def rescored_days(history: History) -> float:
@@ -72,7 +96,12 @@ def _usual_days(history: History) -> Summary:
     """The reference period, so that a later drift is not taken for luck. Without one, every day."""
     reference = history.reference
     is_usable = reference and history.mature_days.is_between(*reference).sum() >= REFERENCE_DATA_DAYS
-    return history.in_outline.mature(*(reference if reference and is_usable else ()))
+    usual = history.in_outline.mature(*(reference if reference and is_usable else ()))
+    return (
+        replace(usual, bins=_with_leads(history, usual.bins))
+        if history.model.predictions.lead_column
+        else usual
+    )
 
 
 def _days_in_horizon(history: History) -> float:
@@ -89,6 +118,8 @@ def _daily(summary: Summary, keys: Sequence[str], sums: set[str]) -> tuple[pl.Da
     """The distinct `keys`, and each sum as an array of days by those keys."""
     sums = {"weight", "weight_sq", *sums}
     cells = Derivation.of(sums, summary.declared.formulas.of_cells).apply(summary.bins)
+    if "leads" in cells.collect_schema():  # as one row with the weight of them all, so that they are no shock
+        cells = cells.with_columns(col("^(weight_sq|w2_.*)$") * col("leads"))
     table = roll_up(cells, ["day", *keys], sums).collect()
     day, series = (
         table.select(pl.struct(of).rank("dense") - 1).to_series().to_numpy() for of in ("day", keys)
@@ -130,18 +161,21 @@ def _shocks(usual: Summary, shared_with_next: float) -> pl.DataFrame:
 def group_designs(summary: Summary, keys: Sequence[str]) -> pl.LazyFrame | None:
     """For each group of periods and slices, what `design_effect` needs. None where rows are independent.
 
-    `recounts` is the design effect of rescoring. NAME_shock is the variance that shocks give the group's mean,
-    on NAME_degrees degrees of freedom.
+    `recounts` is the design effect of rescoring, and of forecasts that share an outcome, which are taken to err
+    alike. NAME_shock is the variance that shocks give the group's mean, on NAME_degrees degrees of freedom.
     """
     table = summary.others.get(DESIGN)
     if table is None or "span" not in table.collect_schema():
         return None
     days = (col("weight").sum() ** 2 / (col("weight") ** 2).sum()).fill_nan(1).clip(1)
-    groups = table.group_by(keys).agg(pl.exclude("day", "weight").first(), days=days).collect()
+    leads = (col("weight") * col("leads")).sum() / col("weight").sum()
+    leads = leads.fill_nan(1) if "leads" in table.collect_schema() else pl.lit(1.0)
+    firsts = pl.exclude("day", "weight", "leads").first()
+    groups = table.group_by(keys).agg(firsts, days=days, leads=leads).collect()
     count, span = groups["days"].to_numpy(), groups["span"].to_numpy()
     lags = np.arange(1, count.max(initial=1))
     shared = groups["rescored_share"].to_numpy() * over_lags(count, (1 - lags / span[:, None]).clip(0))
-    found = {"recounts": 1 + shared}
+    found = {"recounts": (1 + shared) * groups["leads"].to_numpy()}
     for name in _series(summary):
         shocks = Shocks(*(groups[f"{name}_{part}"].to_numpy() for part in _SHOCKS))
         lasting = shocks.autocovariance * over_lags(count, shocks.decay[:, None] ** (lags - 1))

@@ -19,6 +19,7 @@ OPEN = "?"  # no setting accepts it, so `check` and `run` refuse until it is rep
 _OPTIONS = {
     "predictions.time": "--time",
     "predictions.value": "--prediction",
+    "predictions.issued": "--issued",
     "outcomes.value": "--outcome",
     "outcomes.time": "--outcome-time",
 }

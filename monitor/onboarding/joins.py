@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from calibrant.monitor.history import DayStatus, History
+from calibrant.monitor.history import History
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.onboarding.remarks import Level, Remark
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.sides import describe_sources, open_sides
 from calibrant.monitor.sources.survey import Survey, files_of
-from calibrant.monitor.text import number
+from calibrant.monitor.sources.table import folded
 
 COMPOSITE = 'an id that names one prediction, or a composite one such as id = ["store", "date"]'
 
@@ -24,6 +24,13 @@ def check_ids(history: History, survey: Survey, mature: pl.DataFrame | None) -> 
             Level.WARNING,
             f"Ids recur within a day: {repeats:,} of {rows:,} rows are left out for another with the same id and "
             f"day. That is right for rescoring, and for rows exported twice. Otherwise use {COMPOSITE}.",
+        )
+    series = [name for name in model.predictions.id if folded(name) != folded(model.predictions.time)]
+    if model.outcomes.omits_zeros and series and all(map(model.is_by_lead, model.segments)):
+        yield Remark(
+            Level.WARNING,
+            "No segment is set, so a feed that loses a small part of its rows, such as one store's, cannot be told "
+            "from zeros. List the store, or whatever the feed comes from, in `segments`.",
         )
     if not model.outcomes.path:
         return
@@ -42,26 +49,19 @@ def check_ids(history: History, survey: Survey, mature: pl.DataFrame | None) -> 
             f"or give both sides {COMPOSITE}.",
         )
     if mature is not None:
-        yield from [*_zeros_left_out(history)] or _poor_match(history, mature, outcomes, unmatched)
+        yield from _poor_match(history, mature, outcomes, unmatched)
 
 
-def _zeros_left_out(history: History) -> Iterator[Remark]:
-    """A table of sales often has no row for a day without one."""
-    if kind_of(history.model).has_labels:
-        return
-    cells = history.select(DayStatus.MATURE).bins.filter(ALL_ROWS).group_by("known")
-    forecast = (pl.col("n") * pl.col("mean_prediction")).sum() / pl.sum("n")
-    sums = cells.agg(pl.sum("n", "zero_outcomes"), mean=forecast).sort("known").drop("known").collect().rows()
-    if len(sums) == 2 and not history.model.predictions.observed:
-        (missing, _, theirs), (known, zeros, others) = sums
-        if not zeros and missing > 0.01 * known and 0 < theirs < others / 2:
-            yield Remark(
-                Level.FAULT,
-                f"The outcomes seem to leave out zeros: none is 0, and the {missing:,} mature rows that have none "
-                f"were forecast at {number(theirs)} on average, against {number(others)} for the rest. Without "
-                "them the forecast looks too low. Add the zeros in the export, or in an `outcomes.query` that "
-                "left-joins the outcomes to the forecasts.",
-            )
+def _unmatched_sales(history: History, strays: str, remedy: str) -> Iterator[Remark]:
+    """A sale that finds no forecast leaves a false zero. But the table may hold other models' sales too."""
+    totals = (pl.col("mean_outcome", "mean_prediction") * pl.col("weight")).sum()
+    sold, forecast = history.mature().bins.filter(ALL_ROWS).select(totals).collect().row(0)
+    if sold < 0.9 * forecast and not kind_of(history.model).is_biased_by_design:
+        yield Remark(
+            Level.WARNING,
+            f"{strays}, and the outcomes come to {sold / forecast:.0%} of the forecasts. A row that is not matched "
+            f"is read as a zero. {remedy}",
+        )
 
 
 def _poor_match(history: History, mature: pl.DataFrame, outcomes: int, unmatched: int) -> Iterator[Remark]:
@@ -70,7 +70,9 @@ def _poor_match(history: History, mature: pl.DataFrame, outcomes: int, unmatched
     ).row(0)
     strays = f"{unmatched:,} of the outcomes' {outcomes:,} ids match no prediction"
     remedy = "Check that both sides write the id the same way."
-    if history.model.outcomes.missing == "unknown":
+    if history.model.outcomes.omits_zeros:
+        yield from _unmatched_sales(history, strays, remedy) if unmatched > 0.1 * outcomes else ()
+    elif not history.model.outcomes.is_events_only:
         if found < 0.9 * observed:
             yield Remark(
                 Level.FAULT if found < 0.5 * observed else Level.WARNING,

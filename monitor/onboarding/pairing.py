@@ -65,7 +65,11 @@ def join(draft: Draft, scored: Sample, known: Sample, score: SampledColumn | Non
         return beside, _as_joined(key, beside) if share else []
 
     pairs = _possible_pairs([c for c in scored.columns if c is not score], known.columns)
-    keys = _keys(pairs, scored, known, score)
+    # The day forecast often goes under two names. An event's date, though, is no part of its id.
+    is_forecast = (
+        not (score and score.is_share) or "predictions.issued" in draft or "predictions.lead" in draft
+    )
+    keys = _keys(pairs, scored, known, is_forecast)
     key, *others = keys or [[]]
     beside, share = _beside(scored, known, key)
     rivals = [other for other in others if not all(pair.agrees(beside) for pair in other)]
@@ -116,12 +120,12 @@ def _possible_pairs(ours: Sequence[SampledColumn], theirs: Sequence[SampledColum
     return sorted(pairs, key=lambda p: (not p.is_id_named, not p.is_same_name, -p.overlap))
 
 
-def _keys(pairs: Sequence[Pair], scored: Sample, known: Sample, score: SampledColumn | None) -> list[Key]:
+def _keys(pairs: Sequence[Pair], scored: Sample, known: Sample, is_forecast: bool) -> list[Key]:
     """Every plausible key, the likeliest first. A row number is the last resort, to be borne out or asked about."""
     real = [p for p in pairs if not p.is_row_number]
     if ids := _whole_ids(real):
         return [[pair] for pair in ids]
-    composites = _composites(real, scored, known, score)
+    composites = _composites(real, scored, known, is_forecast)
     row_numbers = [[pair] for pair in pairs if pair.is_row_number][:1]
     is_whole = composites and is_unique([pair.theirs for pair in composites[0]])
     return composites if is_whole else row_numbers or composites
@@ -141,9 +145,7 @@ def _whole_ids(pairs: Sequence[Pair]) -> list[Pair]:
     return [pair for pair in ids if 2 * pair.overlap >= max(other.overlap for other in ids)]
 
 
-def _composites(
-    pairs: Sequence[Pair], scored: Sample, known: Sample, score: SampledColumn | None
-) -> list[Key]:
+def _composites(pairs: Sequence[Pair], scored: Sample, known: Sample, is_forecast: bool) -> list[Key]:
     """As many of the shared columns as it takes to tell rows apart, with each plausible pair of dates."""
     shared = [p for p in pairs if p.is_same_name] or [p for p in pairs if p.overlap][:1]
     undated = sorted((p for p in shared if not p.ours.date_formats), key=lambda p: -p.ours.distinct)
@@ -151,8 +153,6 @@ def _composites(
     for pair in undated:
         if not key or combinations([p.ours for p in (*key, pair)]) > combinations([p.ours for p in key]):
             key.append(pair)
-    # The day forecast often goes under two names. An event's date, though, is no part of its id.
-    is_forecast = not (score and score.is_share)
     needs_date = len(undated) < len(shared) or (
         is_forecast and not (key and is_unique([p.theirs for p in key]))
     )

@@ -7,7 +7,18 @@ import polars as pl
 from calibrant.monitor.config import Source
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import KindName
-from calibrant.monitor.onboarding import events, features, horizon, pairing, picks, points, segments, version
+from calibrant.monitor.onboarding import (
+    events,
+    features,
+    horizon,
+    leads,
+    pairing,
+    picks,
+    points,
+    segments,
+    version,
+    zeros,
+)
 from calibrant.monitor.onboarding.columns import SampledColumn
 from calibrant.monitor.onboarding.draft import Draft, toml
 from calibrant.monitor.onboarding.sample import Sample, take_sample
@@ -19,15 +30,20 @@ def propose(draft: Draft, predictions: Source, outcomes: Source | None) -> None:
     """Fill in what the `draft` was not given."""
     scored = take_sample(predictions, least_columns=2)
     known = take_sample(outcomes) if outcomes else scored
+    scored, ahead = leads.propose(draft, scored, known)
+    known = known if outcomes else scored
     time, score = _time_and_score(draft, scored, known)
     versions = version.propose(draft, [c for c in scored.columns if c not in (time, score)])
     if outcomes:
         beside, key = pairing.join(draft, scored, known, score)
     else:
         beside, key = scored, []
-        pairing.name_cases(draft, scored, versions)
     theirs = [c for c in beside.columns if c not in (time, score, versions, *(pair.theirs for pair in key))]
     outcome = _kind_and_outcome(draft, beside, theirs, score, bool(outcomes))
+    if ahead and time and not outcomes:
+        leads.name_targets(draft, [c for c in theirs if c is not outcome], [time, *ahead])
+    elif not outcomes:
+        pairing.name_cases(draft, scored, versions)
     if draft["kind"] == "numeric" and score:
         _quantile(draft, score, scored)
 
@@ -36,7 +52,10 @@ def propose(draft: Draft, predictions: Source, outcomes: Source | None) -> None:
     dates = picks.outcome_times([*theirs, *targets], time, bool(outcomes)) if time else []
     later = beside[draft["outcomes.time"]] if "outcomes.time" in draft else next(iter(dates), None)
     is_event, rest = None, [c for c in scored.columns if c not in (time, score, outcome, later, versions)]
-    ours, others = [c for c in (time, score) if c], [known[c.name] for c in (later, outcome) if c]
+    ours, others = (
+        [c for c in (time, score, *ahead) if c and c.name in scored.table.types],
+        [known[c.name] for c in (later, outcome) if c],
+    )
     if score and draft["kind"] == "probability":
         score = points.as_chances(draft, score)
         events.doubt_score(draft, score, outcome, scored.columns)
@@ -50,6 +69,8 @@ def propose(draft: Draft, predictions: Source, outcomes: Source | None) -> None:
             "outcome takes to be known.",
         )
     results = outcome.text if outcome and is_event is None else is_event
+    if draft["kind"] == "numeric" and time and score and outcome and (key or not outcomes):
+        results = zeros.propose(draft, time, score, outcome)
     horizon.propose(draft, time, later, score, results, [pair.ours for pair in key])
 
     leaks = segments.propose(draft, rest, score, is_event)

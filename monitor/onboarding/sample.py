@@ -26,7 +26,10 @@ class Sample:
     columns: tuple[SampledColumn, ...]
 
     def __getitem__(self, name: str) -> SampledColumn:
-        return self.columns[self.table.own_columns.index(self.table.find(name))]
+        by_name = {column.name: column for column in self.columns}
+        if (found := name if name in by_name else self.table.find(name)) not in by_name:
+            raise UsageError(f"{found!r} is the forecast's issue date or lead. Name another column.")
+        return by_name[found]
 
 
 def with_table(source: Source) -> Source:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from calibrant.monitor.checks.zeros import WATCHED_SLICE
 from calibrant.monitor.onboarding.columns import SampledColumn
 from calibrant.monitor.onboarding.draft import Draft
 from calibrant.sql import identifier, literal
@@ -26,6 +27,13 @@ def propose(
             draft.guess(
                 "predictions.weight", column.name, "its name says that the rows are a weighted sample."
             )
+        # Among zeros, a store that the feed has lost shows only as a slice.
+        is_watched = draft.get("outcomes.missing") == "zero" and column.name in draft.get(
+            "predictions.id", ()
+        )
+        if is_watched and 2 <= column.distinct <= 1 / WATCHED_SLICE and not column.date_formats:
+            kept.append(column.name)
+            continue
         if not 2 <= column.text.n_unique() <= min(MAX_VALUES, column.text.len() / MIN_ROWS_A_VALUE):
             continue
         barren, is_telling = _by_value(column, score, is_event)

@@ -22,7 +22,7 @@ FEW_ROWS = 5  # the last of so few may be the sum of the others by chance
 
 @dataclass(frozen=True)
 class UsableRows:
-    """`rows` holds `row` (from 1), `prediction_0`…, `outcome` (null for none), `segment_0`… and `weight`."""
+    """`rows` holds `row` (from 1), `prediction_0`…, `outcome` (null for none), `segment_0`…, `id_0`… and `weight`."""
 
     rows: pl.DataFrame
     set_aside: tuple[tuple[str, int], ...]
@@ -41,6 +41,7 @@ def usable_rows(
     weight: str | None = None,
     positive: Sequence[object] = (),
     negative: Sequence[object] = (),
+    target: Sequence[str] = (),
 ) -> UsableRows:
     """A row is kept only if every one of the `predictions` is usable, so that they can be compared."""
     name = str(data.path) if isinstance(data, Source) else "the data"
@@ -61,6 +62,7 @@ def usable_rows(
         columns |= {segment_column(i): table.segment(column) for i, column in enumerate(segments)}
         columns |= feature_columns(table, [table.find(column) for column in features])
         columns |= {"weight": table.number(weight)} if weight else {}
+        columns |= {f"id_{i}": table.identity(column) for i, column in enumerate(target)}
         if where := table.source.where:  # numbering in SQL takes one thread, so only a filter pays for it
             numbered = f"(SELECT *, row_number() OVER () AS calibrant_row FROM {table.relation})"
             table, columns = replace(table, relation=numbered), {"row": "calibrant_row::UINTEGER"} | columns

@@ -12,6 +12,7 @@ from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS, DayStatus, History
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.store.input_files import read_days
+from calibrant.monitor.store.plan import Plan
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import OUTLINE, read_state, scan_summary, scan_table
 from calibrant.monitor.summary import ExtraEdges, Summary
@@ -60,6 +61,15 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
         shadows=shadows,
         issues=state.issues,
     )
+
+
+def staged_history(plan: Plan, days: pl.DataFrame) -> History:
+    """Days that are yet to be committed, in outline alone."""
+    model = plan.model
+    cells = scan_table(plan.folder, model.kind, OUTLINE, days).join(days.lazy(), ["day", "part"], "semi")
+    outline = cells.drop("part").filter(ALL_ROWS | pl.col("segment").is_in(model.segments))
+    summary = Summary(model.kind, outline, pl.LazyFrame())
+    return History(plan.name, model, plan.as_of, days.select(DAYS.names()), summary)
 
 
 def stored_histories(config: Config, model: str | list[str] | None = None) -> list[History]:

@@ -26,6 +26,7 @@ _HEADLINES = {
     "outcomes stalled": "The outcome feed stalled",
     "outcomes thinned": "Almost no outcomes arriving",
     "outcomes missing": "Outcomes missing",
+    "zeros left out": "The outcomes seem to leave out zeros",
     "none observed": "No row meets the observed condition",
     "horizon too short": "The horizon looks too short",
     "declined read as good": "Declined cases read as good ones",
@@ -72,8 +73,9 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
     when, within, events = _span(finding.days) if finding.days else "", _within(finding), model.event_name
     match finding:
         case found.PredictionsStopped(last=last):
+            dated = "were issued on" if model.predictions.lead_column else "are dated"
             return (
-                f"Predictions have stopped: the last are dated {last}, and this model is not usually silent for "
+                f"Predictions have stopped: the last {dated} {last}, and this model is not usually silent for "
                 "so long.",
                 "Nothing since then has been checked. Look at the job that scores and exports them.",
             )
@@ -139,6 +141,26 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
                 f"{expected:,.0f} were due.",
                 f"Check whether the feed has lost them, or its column is stuck. {_IF_REAL}",
             )
+        case found.SalesMissing(observed=observed, expected=expected):
+            return (
+                f"The outcomes have {counted(observed, 'row') if observed else 'no row'}{within} {when}, where "
+                f"about {expected:,.0f} were due. So the absent ones are not read as zeros, and there are no "
+                "figures for that time.",
+                "Load what the feed has lost, or if it is only late, raise `horizon_days`. "
+                + (
+                    _IF_REAL
+                    if observed
+                    else "If nothing could be sold, leave those forecasts out with `observed`."
+                ),
+            )
+        case found.ZerosLeftOut(rows=rows, forecast=forecast, others=others):
+            fact = (
+                f"The outcomes{within} seem to leave out zeros {when}: hardly any is 0, and the {rows:,} mature "
+                f"rows that have none were forecast at {number(forecast)} on average, against {number(others)} for "
+                "the rest. Without them the forecast would look too low, so those days have no figures. If a row "
+                'with no outcome is a zero, set missing = "zero" under `outcomes`.'
+            )
+            return fact, 'If it is truly unknown, set missing = "ignore".'
         case found.OutcomesMissing(observed=observed, expected=expected):
             return (
                 f"Mature predictions{within} made {when} had too few "
@@ -211,10 +233,13 @@ def remarks(notes: DataNotes, model: Model) -> Iterator[str]:
         yield f"Rows that repeat or were replaced by a later one for the same id and day: {notes.repeats:,}."
     if notes.without_outcome:
         yield f"Mature rows left out for having no outcome: {notes.without_outcome:,}."
+    if notes.read_as_zero:
+        yield f"Mature rows with no outcome, read as 0: {notes.read_as_zero:,}."
     if notes.withheld:
         yield f"Figures are withheld {_span(notes.withheld)}, where too many rows were unusable."
     if notes.incomplete:
-        yield f"Figures are withheld {_span(notes.incomplete)}, whose events the outcome feed does not hold."
+        lacking = "events" if kind_of(model).has_labels else "rows"
+        yield f"Figures are withheld {_span(notes.incomplete)}, whose {lacking} the outcome feed does not hold."
     if notes.short_of_outcomes:
         yield f"More outcomes than usual are missing {_span(notes.short_of_outcomes)}: too briefly for an incident."
     if notes.assumed_negative:
