@@ -14,7 +14,7 @@ from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.summary import Summary, roll_up
-from calibrant.monitor.summary.takeovers import Release
+from calibrant.monitor.summary.takeovers import Release, StandIn
 
 REFERENCE_SPAN_DAYS = 90
 REFERENCE_DATA_DAYS = 12
@@ -99,12 +99,14 @@ class History:
     timezone: str = "UTC"
     unused_outcomes: int = 0
     assumed_negative: str = ""  # the label read as no event, where the config does not name it
+    unknown_labels: tuple[str, ...] = ()  # the commonest first
     outline: pl.LazyFrame | None = None
     held_days: tuple[date, ...] = ()  # frozen for a loss that was neither retention nor a correction
     passed_over: tuple[str, ...] = ()  # files that the sources' paths cover, and that were not read
     earlier_start: date | None = None  # the first day with figures, before an edit or a restatement moved it
     input_cells: Callable[[str, pl.Series], pl.DataFrame | None] | None = None  # given a table and some days
     releases: tuple[Release, ...] = ()
+    stand_ins: tuple[StandIn, ...] = ()  # whose days are not in this history
     shadows: Mapping[str, pl.LazyFrame] = field(default_factory=dict)  # their tables, by name
     issues: Mapping[date, int] = field(default_factory=dict)  # forecasts with leads, by day of issue
     output: str | None = None  # if this is the history of one class or quantile

@@ -49,6 +49,7 @@ class DataCheck:
 def check_data(history: History) -> DataCheck:
     model, (days, daily, cells) = history.model, _read(history)
     stopped, off_season_since = predictions.silence(history.deliveries, history.as_of)
+    standing_in = next((each for each in history.stand_ins if each.days[0] > days["day"][-1]), None)
     collapsed = list(predictions.collapsed(history, daily))
     constant, jumps, scores_extent = (
         _scores_of_outputs(history, collapsed)
@@ -60,7 +61,7 @@ def check_data(history: History) -> DataCheck:
     passing += absent.awaited
     thinned, lagging = arrivals.faults(history, daily)
     findings: list[DataFinding] = [
-        *stopped,
+        *(replace(each, stand_in=standing_in) for each in stopped),
         *collapsed,
         *predictions.unusable(history, days),
         *constant,

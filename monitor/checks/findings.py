@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from typing import ClassVar
 
 from calibrant.monitor.findings import Finding, IncidentKind
+from calibrant.monitor.summary.takeovers import StandIn
 
 Days = tuple[date, ...]
 
@@ -33,6 +34,7 @@ class DataFinding(Finding):
 class PredictionsStopped(DataFinding):
     cause: str = "predictions stopped"
     last: date
+    stand_in: StandIn | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

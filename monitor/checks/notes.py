@@ -11,6 +11,7 @@ from calibrant.monitor.checks.findings import Days
 from calibrant.monitor.checks.rhythm import MISSED_ROWS, longest_usual_gap, offsets
 from calibrant.monitor.history import ARRIVED, HAS_FIGURES, OBSERVED, DayStatus, History, set_aside_by_reason
 from calibrant.monitor.slices import SLICE, Slice, slices_of
+from calibrant.monitor.summary.takeovers import StandIn
 
 RECENT_DAYS = 60
 
@@ -26,6 +27,8 @@ class DataNotes:
     frozen: Days = ()  # by retention
     assumed_negative: str = ""
     read_as_zero: int = 0
+    unknown_labels: tuple[str, ...] = ()
+    stand_ins: tuple[StandIn, ...] = ()
     unused_outcomes: int = 0
     passed_over: tuple[str, ...] = ()
     holes: tuple[tuple[date, date], ...] = ()  # the days with predictions on either side
@@ -55,6 +58,8 @@ def notes(history: History, days: pl.DataFrame) -> DataNotes:
         assumed_negative=history.assumed_negative,
         read_as_zero=days.filter(HAS_FIGURES).select((pl.col("with_outcome") - ARRIVED).clip(0).sum()).item()
         * history.model.outcomes.omits_zeros,
+        unknown_labels=history.unknown_labels,
+        stand_ins=history.stand_ins,
         unused_outcomes=history.unused_outcomes,
         passed_over=history.passed_over,
         holes=tuple((days["day"][hole], days["day"][hole + 1]) for hole in holes),

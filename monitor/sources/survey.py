@@ -75,13 +75,13 @@ class Survey:
     def label_counts(self) -> dict[str, int]:
         return dict(self.entries.drop_nulls("label").group_by("label").agg(pl.sum("rows")).rows())
 
-    def outcomes_given(self, model: Model, first: date, as_of: date) -> int:
-        """How many outcomes, or in a feed of events how many events, are dated within these days."""
+    def outcomes_given(self, model: Model, first: date, as_of: date) -> pl.DataFrame:
+        """The `rows` of outcomes, or in a feed of events of the events, that are `dated` within these days."""
         given = self.outcomes.filter(pl.col("day").fill_null(as_of).is_between(first, as_of))
         if (labels := self.labels(model)) and model.outcomes.value:
             wanted = labels.positive + (() if model.outcomes.is_events_only else labels.negative)
             given = given.filter(pl.col("label").is_in(wanted))
-        return int(given["rows"].sum())
+        return given.select("rows", dated="day")
 
     def labels(self, model: Model) -> Labels | None:
         if not kind_of(model).has_labels:

@@ -24,6 +24,7 @@ def commit(plan: Plan, days: pl.DataFrame, remade: pl.DataFrame) -> State:
         undated_rows=plan.survey.undated_rows,
         unused_outcomes=_unused_outcomes(plan, days),
         assumed_negative=_assumed_negative(plan),
+        unknown_labels=_unknown_labels(plan),
         passed_over=plan.survey.passed_over,
         earlier_start=_earlier_start(plan, days),
         survey=_saved_survey(plan),
@@ -82,20 +83,15 @@ def _beyond_frozen(plan: Plan, days: pl.DataFrame, otherwise: date) -> date:
 def _unused_outcomes(plan: Plan, days: pl.DataFrame) -> int:
     """A purge leaves outcomes whose predictions are gone, so the count starts beyond their reach."""
     model, first = plan.model, _beyond_frozen(plan, days, days["day"][0])
-    if (
-        model.predictions.lead_column
-    ):  # one outcome serves several rows, and the actuals predate the forecasts
+    if model.predictions.lead_column:  # the actuals predate the forecasts
         return 0
+    given = plan.survey.outcomes_given(model, first, plan.as_of)
     if model.outcomes.time:
-        arrivals = days["arrivals"].explode().drop_nulls().struct.unnest()
-        used = arrivals.filter(pl.col("dated").fill_null(first) >= first)["rows"].sum()
-    elif days["frozen"].any():
-        return 0
-    else:
-        used = days[
-            {"negative": "events", "zero": "outcomes"}.get(model.outcomes.missing, "with_outcome")
-        ].sum()
-    return max(plan.survey.outcomes_given(model, first, plan.as_of) - int(used), 0)
+        # Date by date, so that an outcome which serves several predictions makes up for no other date's.
+        used = days["arrivals"].explode().drop_nulls().struct.unnest().select(-pl.col("rows"), "dated")
+        return int(pl.concat([given, used]).group_by("dated").sum()["rows"].clip(0).sum())
+    count = {"negative": "events", "zero": "outcomes"}.get(model.outcomes.missing, "with_outcome")
+    return 0 if days["frozen"].any() else max(int(given["rows"].sum()) - int(days[count].sum()), 0)
 
 
 def _issues(plan: Plan) -> dict[date, int]:
@@ -113,6 +109,13 @@ def _assumed_negative(plan: Plan) -> str:
     return (
         "".join(labels.negative) if labels and labels.are_custom and not plan.model.outcomes.negative else ""
     )
+
+
+def _unknown_labels(plan: Plan) -> tuple[str, ...]:
+    """The commonest few. A long one is cut short."""
+    labels, counts = plan.survey.labels(plan.model), plan.survey.label_counts
+    unknown = counts.keys() - {*labels.positive, *labels.negative} if labels else set()
+    return tuple(label[:40] for label in sorted(unknown, key=lambda label: (-counts[label], label))[:5])
 
 
 def _earlier_start(plan: Plan, days: pl.DataFrame) -> date | None:

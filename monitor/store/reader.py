@@ -1,6 +1,7 @@
 """Open a model's store as its history."""
 
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +17,8 @@ from calibrant.monitor.store.plan import Plan
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import OUTLINE, read_state, scan_summary, scan_table
 from calibrant.monitor.summary import ExtraEdges, Summary
-from calibrant.monitor.summary.tables import SHADOW_KEYS
-from calibrant.monitor.summary.takeovers import find_releases
+from calibrant.monitor.summary.tables import PAIRS, SHADOW_KEYS
+from calibrant.monitor.summary.takeovers import StandIn, find_releases, find_stand_ins
 
 
 def read_history(config: Config, name: str, folder: Path | None = None) -> History:
@@ -41,23 +42,34 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
         model.kind, {name: cells for name, cells in summary.tables.items() if name not in shadows}
     )
     version, is_pooled = model.version_segment, pl.col("day").is_in(pooled["day"].implode())
+    days = state.days.select(DAYS.names())
+    stand_ins: tuple[StandIn, ...] = ()
+    if version and PAIRS in shadows:
+        confirmed = model.drift.reference[0] if model.drift.reference else date.min
+        stand_ins = tuple(find_stand_ins(outline.filter(is_pooled), shadows[PAIRS], version, confirmed))
+    if stand_ins:  # a shadow's rows must not pass for the live model's, which was silent
+        is_live = ~pl.col("day").is_in([day for each in stand_ins for day in each.days])
+        days, summary, outline = days.filter(is_live), summary.filter(is_live), outline.filter(is_live)
+        shadows = {name: cells.filter(is_live) for name, cells in shadows.items()}
     edges = {day: made_under[text].edges for day, text in pooled.select("day", "settings").rows()}
     return History(
         name,
         model,
         state.as_of,
-        state.days.select(DAYS.names()),
+        days,
         replace(summary, extra_edges=ExtraEdges(model.exact_edges, edges), outputs=model.outputs),
         undated=(("no date", state.undated_rows),) if state.undated_rows else (),
         timezone=config.timezone,
         unused_outcomes=state.unused_outcomes,
         assumed_negative=state.assumed_negative,
+        unknown_labels=state.unknown_labels,
         outline=outline,
         held_days=tuple(pooled.filter("held")["day"]),
         passed_over=state.passed_over,
         earlier_start=state.earlier_start,
         input_cells=partial(read_days, folder),
         releases=find_releases(outline.filter(is_pooled), version) if version else (),
+        stand_ins=stand_ins,
         shadows=shadows,
         issues=state.issues,
     )

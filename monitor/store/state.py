@@ -69,6 +69,7 @@ class State:
     """The first day of each."""
     issues: dict[date, int] = field(default_factory=dict)
     """Forecasts with leads, by the day of their issue."""
+    unknown_labels: tuple[str, ...] = ()
 
     def is_same_as(self, other: "State") -> bool:
         return {**vars(self), "days": None} == {**vars(other), "days": None} and self.days.equals(other.days)
@@ -119,6 +120,7 @@ def read_state(folder: Path, name: str = STATE) -> State | None:
                 name: date.fromisoformat(day) for name, day in json.loads(about.get("versions", "{}")).items()
             },
             issues={date.fromisoformat(day): n for day, n in json.loads(about.get("issues", "{}")).items()},
+            unknown_labels=tuple(json.loads(about.get("unknown_labels", "[]"))),
         )
 
 
@@ -148,6 +150,7 @@ def write_state(folder: Path, state: State) -> None:
         "survey": state.survey,
         "versions": json.dumps(state.versions, default=str),
         "issues": json.dumps({str(day): rows for day, rows in state.issues.items()}),
+        "unknown_labels": json.dumps(state.unknown_labels),
     }
     # The first is the commit. From the second, a rebuild can recover the days that the sources have lost.
     for name in (STATE, SPARE_STATE):

@@ -1,5 +1,6 @@
 """The days on which one version of a model took over from another."""
 
+from collections.abc import Iterator
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import polars as pl
 
 TAKEOVER_SHARE = 0.9  # of a day's live rows. An even split never reaches it by chance.
 TAKEOVER_ROWS = 20  # nor does a canary, on days of a few rows
+OUTAGE_DAYS = 7  # a shadow that has scored alone for longer was promoted
 
 
 class Release(NamedTuple):
@@ -16,6 +18,13 @@ class Release(NamedTuple):
     day: date
     version: str | None
     replaces: str | None
+
+
+class StandIn(NamedTuple):
+    """A shadow that went on scoring on these days, while the live version did not."""
+
+    version: str
+    days: tuple[date, ...]
 
 
 def find_releases(cells: pl.LazyFrame, column: str) -> tuple[Release, ...]:
@@ -34,3 +43,31 @@ def find_releases(cells: pl.LazyFrame, column: str) -> tuple[Release, ...]:
             releases.append(Release(days[0]["day"], version, live))
             live = version
     return tuple(releases)
+
+
+def find_stand_ins(
+    cells: pl.LazyFrame, pairs: pl.LazyFrame, column: str, confirmed: date
+) -> Iterator[StandIn]:
+    """The brief takeovers of a version that was a shadow just before and, unless they go on, just after.
+
+    At first a promotion looks the same. It is known by lasting, or by a reference that begins, as `confirmed`, with it.
+    """
+    releases = find_releases(cells, column)
+    if not releases:
+        return
+    live = set(cells.filter(segment=column).select("day", "value").unique().collect().rows())
+    shadowing = set(pairs.select("day", "challenger").unique().collect().rows())
+    days = sorted({day for day, _ in live})
+    for day, version, _ in releases:
+        others = [each for each in days if (each, version) not in live]
+        before = max((each for each in others if each < day), default=date.min)
+        after = min((each for each in others if each > day), default=date.max)
+        spell = tuple(each for each in days if before < each < after)
+        is_shadow = (before, version) in shadowing and (after == date.max or (after, version) in shadowing)
+        if (
+            version
+            and is_shadow
+            and (spell[-1] - spell[0]).days < OUTAGE_DAYS
+            and not before < confirmed < after
+        ):
+            yield StandIn(version, spell)

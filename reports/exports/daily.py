@@ -45,7 +45,7 @@ def write_daily_metrics(config: Config, history: History, read: Collection[date]
     if state is None:
         return
     # The stamp catches what changed on a night when this file could not be written.
-    days = state.days.filter(HAS_FIGURES)
+    days = state.days.join(history.days.filter(HAS_FIGURES), "day", "semi", maintain_order="left")
     marks = days.select("signature", "matches", "settings", "with_outcome", "events").rows()
     stamps = [zlib.crc32(repr((mark, history.model.segments)).encode()) for mark in marks]
     days = days.select("day", "rows", stamp=pl.Series(stamps, dtype=pl.UInt32))

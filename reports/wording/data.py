@@ -9,6 +9,8 @@ from calibrant.monitor.checks.notes import DataNotes
 from calibrant.monitor.config import Model
 from calibrant.monitor.findings import Extent
 from calibrant.monitor.kinds import kind_of
+from calibrant.monitor.sources.screening import Reason
+from calibrant.monitor.summary.takeovers import OUTAGE_DAYS, StandIn
 from calibrant.monitor.text import counted, number
 
 MOST_NAMED = 5
@@ -72,6 +74,13 @@ def _ending(finding: DataFinding) -> str:
 def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
     when, within, events = _span(finding.days) if finding.days else "", _within(finding), model.event_name
     match finding:
+        case found.PredictionsStopped(last=last, stand_in=StandIn(version=shadow, days=days)):
+            return (
+                f"The live version's predictions have stopped: the last are dated {last}. Only its shadow, "
+                f"{shadow}, has scored since.",
+                f"Look at the job that scores them. If the shadow was promoted, begin `drift.reference` on {days[0]}. "
+                f"After {OUTAGE_DAYS} days it is taken to have been.",
+            )
         case found.PredictionsStopped(last=last):
             dated = "were issued on" if model.predictions.lead_column else "are dated"
             return (
@@ -229,6 +238,10 @@ def remarks(notes: DataNotes, model: Model) -> Iterator[str]:
     if notes.set_aside:
         reasons = (f"{reason} ({rows:,})" for reason, rows in notes.set_aside.items())
         yield f"Rows set aside: {'; '.join(reasons)}."
+    if notes.unknown_labels and Reason.UNKNOWN_LABEL in notes.set_aside:
+        yield f"Labels that are not known: {', '.join(map(repr, notes.unknown_labels))}."
+    for version, days in notes.stand_ins:
+        yield f"Only the shadow {version} scored {_span(days)}. Its rows are left out of the live model's figures."
     if notes.repeats:
         yield f"Rows that repeat or were replaced by a later one for the same id and day: {notes.repeats:,}."
     if notes.without_outcome:

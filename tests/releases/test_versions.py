@@ -69,6 +69,31 @@ def test_a_rollback_returns_to_the_old_reference_without_the_other_version_s_day
     assert read_incidents(world.store) == ()
 
 
+def with_shadow(world, is_silent, **settings):
+    """A miscalibrated v1, which `is_silent` on some days, and from day 5 a shadow that is right."""
+    rows = scored(60, 200)
+    live = versioned(scaled(rows, True, 0.4), False).filter(~is_silent)
+    world.write("p.parquet", pl.concat([live, versioned(rows, True).filter(since(5))]))
+    world.configure(VERSIONED, **{"drift": QUIET} | settings)
+    return live
+
+
+def test_an_outage_of_the_live_version_is_no_release_of_its_shadow(world):
+    live = with_shadow(world, since(40) & ~since(45))
+    stopped, off = world.night(44).incidents
+    assert (stopped.cause, off.kind) == ("predictions stopped", "miscalibration")
+    assert "Only its shadow, v2, has scored since" in stopped.message
+    assert [each.id for each in world.night(59).incidents] == [off.id]
+    assert (world.history().releases, totals(world.history())) == ((), totals_of(live))
+    assert pl.read_parquet(world.folder / "calibrant-output/exports/daily")["day"].n_unique() == 55
+
+
+@pytest.mark.parametrize(("night", "drift"), [(47, {}), (40, {"reference": [day(40), day(99)]})])
+def test_a_shadow_is_promoted_once_that_lasts_or_is_confirmed(world, night, drift):
+    with_shadow(world, since(40), drift=drift)
+    assert world.fill(night).releases == ((day(40), "v2", "v1"),)
+
+
 def test_an_even_split_is_no_release(world):
     rows = versioned(scored(200, 3), pl.col("id").hash(1) % 2 == 0)
     assert world.write("p.parquet", rows).configure(VERSIONED).fill(199).releases == ()

@@ -84,6 +84,12 @@ def test_declined_cases_need_no_weight_or_cost(world):
     assert outcome_by_score(world.fill()) == {0.1: 0, 0.2: None}
 
 
+def test_an_event_that_is_used_many_times_hides_no_unused_one_of_another_date(world):
+    world.write("p.parquet", scored(5, 20).with_columns(pl.col("id") % 20))
+    world.write("o.parquet", {"id": [3, -1, -2], "seen": [day(5), day(6), day(7)]})
+    assert world.join(horizon_days=10, time="seen", missing="negative").fill(20).unused_outcomes == 2
+
+
 def test_events_that_stand_for_no_prediction_are_counted(world):
     rows = scored()
     events = rows.filter(y=1).select("id")
@@ -224,6 +230,7 @@ def test_unusable_rows_are_counted_by_reason_and_shown(world, calibrant):
         "not a number (2)",
         "outside 0 to 1 (1)",
         "unknown label (1)",
+        "not known: '2'",
         "negative (1)",
     ):
         assert reason in result.err
