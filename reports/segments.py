@@ -82,6 +82,12 @@ def _lead(assessment: Assessment, ranked: pl.DataFrame) -> Iterator[str]:
         yield "A drift that all rows share is not counted against each slice."
     elif counts[SliceStatus.DRIFTING] and len(assessment.history.model.segments) > 1:
         yield "A slice that shares rows with a drifted one can look off, and yet have no fault of its own."
+    is_off = pl.col("status").is_in([SliceStatus.DRIFTING.value, SliceStatus.MISCALIBRATED.value])
+    if ranked.filter(is_off, pl.col("bias_low") < 0, pl.col("bias_high") > 0).height:
+        yield (
+            "An interval allows for the good and bad spells that all rows share. The alarm sets a slice against the "
+            "other rows of the same days, where those cancel, so it can be sure where the interval is not."
+        )
     if len(ranked) > MOST_DRAWN:
         yield f"The worst {MOST_DRAWN} have charts."
 

@@ -89,6 +89,14 @@ class ScoresJumped(DataFinding):
     is_vouched: bool = False
     blocks_advice = True
 
+    @property
+    def observed(self) -> float:
+        return self.mean
+
+    @property
+    def expected(self) -> float:
+        return self.usual
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScoresUnvouched(ScoresJumped):
@@ -112,6 +120,11 @@ class DaysHeld(DataFinding):
     cause: str = "rows deleted"
     model_name: str
     immature_days: int
+    expected: ClassVar[int] = 0
+
+    @property
+    def observed(self) -> int:
+        return len(self.days)
 
 
 @dataclass(frozen=True, kw_only=True)

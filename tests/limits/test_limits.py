@@ -231,6 +231,16 @@ def test_an_acknowledged_breach_comes_back_on_the_other_side(tmp_path, between):
     assert read_log(tmp_path)[-1].detail == "it is now past the opposite limit"
 
 
+def test_an_acknowledged_jump_in_the_scores_comes_back_when_they_fall_much_further(world):
+    def scale(first, factor):
+        return pl.when(pl.col("day") >= day(first)).then(factor).otherwise(1)
+
+    rows = scored(40, 200).with_columns(pl.col("p") * scale(30, 0.5) * scale(33, 0.01))
+    (jump,) = world.write("p.parquet", rows).configure(horizon_days=90).night(32).incidents
+    acknowledge(world.store, jump.id, day(32), "validation", "The new scale was meant", None)
+    assert world.night(39).verdict.status == "incident"
+
+
 def test_a_change_of_channel_is_logged_without_its_address(world):
     world.store.mkdir(parents=True)
     for offset, secret in enumerate(["s3cret", "s3cret", "s3cret2"]):

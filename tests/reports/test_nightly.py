@@ -140,6 +140,16 @@ def test_a_slice_that_shares_rows_with_a_drifted_one_is_explained(simulate, tmp_
     assert "Of 5 slices, 1 has drifted and 4 have no alarm. A slice that shares rows" in words
 
 
+def test_a_slice_that_is_surely_off_though_its_interval_is_wide_is_explained(tmp_path, read):
+    random, t = np.random.default_rng(0), np.repeat(np.arange(100), 1_000)
+    term = random.choice(["36", "60"], len(t), p=[0.7, 0.3])
+    chance = 0.2 * (1 + 0.5 * np.sin(t / 8)) * np.where(term == "60", 1.25, 0.9)
+    rows = pl.DataFrame({"day": np.datetime64("2025-01-01") + t, "term": term, "prediction": 0.2})
+    rows = rows.with_columns(outcome=(random.random(len(t)) < chance).astype(int))
+    words = read(write_report(assess(history_of(rows, segments=["term"])), tmp_path)).text
+    assert "so it can be sure where the interval is not" in words
+
+
 def test_the_verdict_counts_every_slice_that_one_incident_stands_for(report, read, assessed):
     assert len(assessed("barometers").open_incidents) < 12
     words = first_screen(read(report("barometers")))

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from worlds import day, events_of, scored, totals, totals_of
 
-from calibrant.monitor.incidents import read_incidents
+from calibrant.monitor.incidents import acknowledge, read_incidents
 
 ROWS = scored(days=20, rows_a_day=200)
 EVENTS = events_of(ROWS, np.arange(ROWS.height) % 3)
@@ -203,6 +203,12 @@ class TestHolds:
         assert [each.id for each in open_incidents(table)] == [incident.id]
         table.write("p.parquet", ROWS).run(20)
         assert [each.closed_because for each in read_incidents(table.store)] == ["recovered"]
+
+    def test_an_acknowledged_hold_comes_back_when_many_more_days_are_lost(self, table):
+        (hold,) = table.write("p.parquet", ROWS.filter(OFFSET != 7)).night(19).incidents
+        acknowledge(table.store, hold.id, day(19), "data", "One day is lost for good", None)
+        night = table.write("p.parquet", ROWS.filter(~OFFSET.is_between(7, 14))).night(19)
+        assert [(each.id, each.acknowledged) for each in night.incidents] == [(hold.id, None)]
 
     def test_a_restatement_accepts_its_own_days_alone(self, table):
         is_kept = (OFFSET > 1) & (~OFFSET.is_in([7, 12]) | (PLACE < 100))
