@@ -1,13 +1,13 @@
 """`calibrant evaluate`"""
 
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli import figures
+from calibrant.cli import figures, outputs
 from calibrant.cli.explain import print_explanations
 from calibrant.cli.options import OutputFormat, Repeated
 from calibrant.cli.output import stderr, stdout
@@ -15,9 +15,21 @@ from calibrant.monitor import evaluation
 from calibrant.monitor.config import Source
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.evaluation import Evaluation
-from calibrant.monitor.kinds import KINDS, Analysis, Kind, KindName, kind_of
+from calibrant.monitor.evaluation.outputs import parsed
+from calibrant.monitor.evaluation.scoring import WHOLE
+from calibrant.monitor.kinds import Analysis, Kind, KindName, kind_of
 from calibrant.monitor.slices import ALL_ROWS, SLICE
+from calibrant.monitor.sources.single_file import column_names
 from calibrant.monitor.text import counted, number, printable
+from calibrant.reports.wording.outputs import of_whole, planning
+
+Shown = Literal["metrics", "reliability", "backtests", "errors", "rules", "confusion", "coverage", "plan"]
+_ONLY_FOR = {
+    "backtests": "Back-tests are for probability models. Show the reliability table instead.",
+    "confusion": "A confusion matrix is for classes. Give --kind multiclass, and a column for each.",
+    "coverage": "That table is for several quantiles, as in --prediction 0.1=p10 --prediction 0.9=p90.",
+    "plan": "A plan needs several quantiles and their costs. Give --short and --long.",
+}
 
 
 def evaluate(
@@ -37,12 +49,14 @@ def evaluate(
     variables: int | None = None,
     missing: Literal["unknown", "zero", "ignore"] = "unknown",
     target: Repeated = None,
+    short: str | None = None,
+    long: str | None = None,
     table: str | None = None,
     query: str | None = None,
     where: str | None = None,
     decimal_separator: Literal[".", ","] | None = None,
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8",
-    show: Literal["metrics", "reliability", "backtests", "errors", "rules"] = "metrics",
+    show: Shown = "metrics",
     report: Path | None = None,
     format: OutputFormat = "table",
 ) -> None:
@@ -50,9 +64,10 @@ def evaluate(
 
     Args:
         file: A file, or any other source that a config can name.
-        prediction: The column of predictions. Repeat it to compare models with the first.
+        prediction: The column of predictions. Repeat it to compare models with the first. For the classes or
+            quantiles of one model, name each: cat=p_cat, or 0.9=p90.
         outcome: The column of outcomes.
-        kind: Whether the predictions are probabilities or amounts.
+        kind: Whether the predictions are probabilities, amounts or the probabilities of several classes.
         segment: Also score each value of this column. Repeat it for more.
         feature: Search this column and the segments for where the model is off. Repeat it for more.
         weight: The column of row weights.
@@ -63,6 +78,8 @@ def evaluate(
         variables: The number of a numeric model's variables, for BIC and AIC.
         missing: What a blank amount is. By default it is left out, unless the blanks seem to be zeros.
         target: A column that names what is forecast, where that is at several leads. Repeat it for more.
+        short: With several quantiles, the cost of each unit too few, or its column.
+        long: The cost of each unit too many. Together they choose the quantile to plan on.
         table: The table of a DuckDB file.
         query: SQL over the file's rows, which it calls `source`.
         where: Only the rows that meet this SQL condition.
@@ -71,8 +88,6 @@ def evaluate(
         show: The table that JSON and CSV hold.
         report: Also write the HTML report to this file.
     """
-    if show == "backtests" and not KINDS[kind].offers(Analysis.BACKTESTS):
-        raise UsageError("Back-tests are for probability models. Show the reliability table instead.")
     if show == "rules" and not feature:
         raise UsageError("Rules are found on a model's inputs. Name each with --feature.")
     if report and report.exists() and (report.is_dir() or (file.exists() and report.samefile(file))):
@@ -87,7 +102,7 @@ def evaluate(
     )
     found = evaluation.evaluate(
         source,
-        prediction,
+        parsed(prediction, column_names(source, outcome)) if "=" in "".join(prediction) else prediction,
         outcome,
         kind=kind,
         segments=segment or (),
@@ -100,7 +115,11 @@ def evaluate(
         variables=variables,
         missing=missing,
         target=target or (),
+        short=_cost(short),
+        long=_cost(long),
     )
+    if show in _ONLY_FOR and getattr(found, show) is None:
+        raise UsageError(_ONLY_FOR[show])
     for reason, rows in found.left_out:
         stderr.print(f"Left out {counted(rows, 'row')}: {reason}.")
     if format == "table":
@@ -123,6 +142,12 @@ def _edges(bands: str | None) -> list[float] | None:
         raise UsageError(f"--bands {bands!r} is not a list of numbers. Write it as 0.01,0.05,0.2.") from None
 
 
+def _cost(given: str | None) -> float | str | None:
+    with suppress(ValueError):
+        return given and float(given)
+    return given
+
+
 def _data(found: Evaluation, show: str) -> list[pl.DataFrame]:
     if show != "metrics" or found.comparison is None:
         return [getattr(found, "largest_errors" if show == "errors" else show)]
@@ -133,7 +158,7 @@ def _data(found: Evaluation, show: str) -> list[pl.DataFrame]:
 
 
 def _print(found: Evaluation) -> None:
-    kind, overall = kind_of(found), found.metrics.filter(ALL_ROWS).to_dicts()
+    kind, overall = kind_of(found), list(found.overall.values())
     weighted = f", weighted by {found.weight}" if found.weight else ""
     figures.print_heading(
         f"{', '.join(found.summaries)} against {found.outcome}: {counted(overall[0]['n'], 'row')}{weighted}"
@@ -141,21 +166,28 @@ def _print(found: Evaluation) -> None:
     figures.print_overview(overall, kind)
     if found.comparison is not None:
         _print_comparison(found.comparison.filter(ALL_ROWS), kind)
-    found = replace(found, summaries={model: own.filter(ALL_ROWS) for model, own in found.summaries.items()})
+    readings, each, found = found.readings, found.each_output, found.in_brief()
+    if found.confusion is not None:
+        outputs.print_classes(each, kind.of_each.per_slice, found.confusion)
+    elif each:
+        outputs.print_quantiles(overall[0], each)
+    if found.plan is not None:
+        outputs.print_plan(found.plan, found.costs)
+        figures.print_paragraph(" ".join(planning(found.plan, found.costs, "these rows")))
     for model in found.summaries:
         own = pl.col("model") == model
-        if sentences := found.readings.get(model):
+        if sentences := readings.get(model):
             figures.print_paragraph(f"{model}: {' '.join(sentences)}")
-        if len(found.metrics) > len(overall):
+        if found.metrics["segment"].count():
             figures.print_heading(f"{model}: slices")
-            figures.print_rows(found.metrics.filter(own), {"n": "Rows", **kind.per_slice})
-        figures.print_heading(f"{model}: calibration")
+            figures.print_rows(found.metrics.filter(own, WHOLE), {"n": "Rows", **kind.per_slice})
+        figures.print_heading(f"{model}: calibration{of_whole(kind)}")
         figures.print_rows(found.reliability.filter(own), figures.BANDS)
         if found.backtests is not None:
             figures.print_heading(f"{model}: back-tests")
             figures.print_rows(found.backtests.filter(own), figures.BACKTESTS)
         if kind.offers(Analysis.ERROR_SIZES):
-            figures.print_heading(f"{model}: largest errors")
+            figures.print_heading(f"{model}: largest errors{of_whole(kind)}")
             errors = found.largest_errors.filter(own).drop("model").iter_rows()
             rows = [[f"{row:,}", *(number(value, 4) for value in values)] for row, *values in errors]
             figures.print_grid(["Row", "Predicted", "Actual", "Error"], rows)

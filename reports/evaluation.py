@@ -11,9 +11,10 @@ import polars as pl
 from calibrant.monitor.figures.data import RowUse
 from calibrant.monitor.figures.evaluation import ModelFigures, evaluated_rows, model_figures
 from calibrant.monitor.figures.slices import BY_NAME
+from calibrant.monitor.metrics.outputs import coverage
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.text import counted
-from calibrant.reports import about, bands, data, formats, headline, segments
+from calibrant.reports import about, bands, data, formats, headline, outputs, segments
 from calibrant.reports.formats import Cell, Record, Tone, estimate
 from calibrant.reports.page import (
     SLICE_NAME,
@@ -27,23 +28,26 @@ from calibrant.reports.page import (
     write_page,
 )
 from calibrant.reports.terms import Terms, terms_of
+from calibrant.reports.wording.outputs import of_whole, planning
 
 if TYPE_CHECKING:  # the night has no use for it
     from calibrant.monitor.evaluation import Evaluation
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not clear": "wait"}
+_WEIGHTLESS = "There are no figures", "The weights add up to 0."
 _USES = {RowUse.USED: "Used", RowUse.SET_ASIDE: "Left out: {reason}"}
 
 
 def write_evaluation(evaluation: Evaluation, path: Path) -> Path:
-    terms = terms_of(evaluation)
-    overall = {row["model"]: row for row in evaluation.metrics.filter(ALL_ROWS).to_dicts()}
+    terms, overall = terms_of(evaluation), evaluation.overall
     (champion, record), *challengers = overall.items()
     beside = challengers[0] if len(challengers) == 1 else ("", None)
     answers = [
         (model, (_level(evaluation, row), *evaluation.readings.get(model, ())))
         for model, row in overall.items()
     ]
+    if evaluation.plan is not None:
+        answers.append(("What to plan on", planning(evaluation.plan, evaluation.costs, "these rows")))
     if challengers:
         answers.insert(0, ("Compared", tuple(_contest(evaluation, row) for row in _challenges(evaluation))))
     weights = f", weighted by {evaluation.weight}" if evaluation.weight else ""
@@ -67,6 +71,8 @@ def _challenges(evaluation: Evaluation) -> list[Record]:
 
 def _headline(evaluation: Evaluation, record: Record) -> str:
     champion, rows, name = record["model"], _challenges(evaluation), terms_of(evaluation).kind.loss
+    if evaluation.outputs:
+        return _of_outputs(evaluation, record)[0]
     if not rows:
         if terms_of(evaluation).is_judged_by_coverage:
             return f"{champion} covers {formats.percent(record['coverage'])} of the outcomes"
@@ -92,7 +98,38 @@ def _direction(evaluation: Evaluation, record: Record) -> str:
     return f"is too {'high' if record['bias'] > 0 else 'low'} on average"
 
 
+def _of_outputs(evaluation: Evaluation, record: Record) -> tuple[str, str]:
+    """A headline, and a sentence on the output that is furthest off."""
+    each, percent = evaluation.each_output, formats.percent
+    if terms_of(evaluation).is_judged_by_coverage:
+        rows = coverage(record, each).drop_nulls("observed").to_dicts()
+        if not rows:
+            return _WEIGHTLESS
+        usual = min(rows, key=lambda row: (not row["lower"], abs(row["claimed"] - 0.85)))
+        worst = max(
+            (row for row in rows if not row["lower"]), key=lambda row: abs(row["observed"] - row["claimed"])
+        )
+        what = f"{100 * usual['claimed']:g}% interval" if usual["lower"] else f"{usual['upper']} quantile"
+        return (
+            f"The {what} covers {percent(usual['observed'])} of the outcomes",
+            f"The quantile furthest from its level is {worst['upper']}: {percent(worst['observed'])} of the "
+            "outcomes were at or under it.",
+        )
+    if record["accuracy"] is None:
+        return _WEIGHTLESS
+    is_even = record["bias_low"] is None or record["bias_low"] <= 0 <= record["bias_high"]
+    leaning = "" if is_even else f", and the model is too {'sure' if record['bias'] > 0 else 'unsure'} of it"
+    worst = max(each.values(), key=lambda own: abs(own["bias"]))
+    return (
+        f"The likeliest class came true in {percent(record['accuracy'])} of cases{leaning}",
+        f"It gave that class {percent(record['mean_prediction'])} on average. The class furthest from its predicted "
+        f"share is {worst['output']}: {percent(worst['mean_outcome'])}, against {percent(worst['mean_prediction'])}.",
+    )
+
+
 def _level(evaluation: Evaluation, record: Record) -> str:
+    if evaluation.outputs:
+        return _of_outputs(evaluation, record)[1]
     if terms_of(evaluation).is_judged_by_coverage:
         covered, target = formats.percent(record["coverage"]), formats.percent(evaluation.quantile)
         return f"{covered} of the outcomes were at or under the forecast, against a target of {target}."
@@ -116,7 +153,13 @@ def _contest(evaluation: Evaluation, row: Record) -> str:
 
 
 def _sections(evaluation: Evaluation, overall: Mapping[str, Record]) -> Iterator[Section]:
-    terms = terms_of(evaluation)
+    terms, brief = terms_of(evaluation), evaluation.in_brief()
+    if evaluation.outputs:
+        shown_outputs = outputs.side_by_side(
+            terms.kind, next(iter(overall.values())), evaluation.each_output, brief.confusion
+        )
+        plan = [] if evaluation.plan is None else [outputs.plan_table(evaluation.plan, evaluation.costs)]
+        yield shown_outputs._replace(blocks=[*shown_outputs.blocks, *plan])
     if (comparison := evaluation.comparison) is not None:
         yield Section("Comparison", "Which model is better?", list(_comparison(terms, comparison)))
     shown, order = (
@@ -125,10 +168,14 @@ def _sections(evaluation: Evaluation, overall: Mapping[str, Record]) -> Iterator
     )
     if terms.is_judged_by_coverage:
         shown, order = (terms.kind.calibration, terms.kind.loss), "In order of name."
+    if evaluation.outputs:
+        shown = terms.kind.headline[1:]
     more = [figure(terms.labels[name], name, style="minor") for name in shown]
     for model in overall:
         prefix, figures = f"{model}: " * (len(overall) > 1), model_figures(evaluation, model)
-        reliability = list(_reliability(evaluation, model, figures, prefix))
+        reliability = list(_reliability(brief, model, figures, prefix))
+        if evaluation.outputs:
+            reliability.insert(0, f"This is the calibration{of_whole(terms.kind)}.")
         yield Section(f"{prefix}Reliability", prefix + bands.TITLE, reliability)
         if len(figures.slices):
             listed = segments.slice_table(figures.slices, terms, more, order, of=prefix)
@@ -136,9 +183,9 @@ def _sections(evaluation: Evaluation, overall: Mapping[str, Record]) -> Iterator
     rows = data.accounts(evaluated_rows(evaluation), _USES)
     yield Section("Figures", "All the figures", [about.every_metric(terms, overall), rows])
     facts = {name: getattr(evaluation, name) for name in ("source", "where", "kind", "outcome", "weight")}
-    facts |= vars(evaluation.settings)
+    facts |= vars(evaluation.settings) | evaluation.costs.model_dump(exclude_defaults=True)
     given = {name.capitalize(): str(value) for name, value in facts.items() if value}
-    yield about.section((evaluation.kind,), given)
+    yield about.section(tuple(dict.fromkeys((evaluation.kind, terms.kind.of_each.name))), given)
 
 
 def _comparison(terms: Terms, rows: pl.DataFrame) -> Iterator[str]:

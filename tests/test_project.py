@@ -16,7 +16,7 @@ LAYERS = ["cli", "flows", "reports", "monitor", "sql"]
 MONITOR = """
     errors text arrays scratch locations edges slices findings stats cells kinds joint settings policy config
     config_mistakes config_file summary history sources store incidents inputs metrics explain
-    evaluation drift checks decisions limits releases figures assessment pack onboarding
+    drift checks decisions evaluation limits releases figures assessment pack onboarding
 """.split()  # noqa: SIM905
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

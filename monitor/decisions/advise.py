@@ -74,7 +74,8 @@ def _advise_outputs(
     name, plan = max(decisions, key=lambda name: _at_stake(decisions[name])), None
     foremost, costs = decisions[name], history.model.costs
     if costs.short and foremost.window and not foremost.no_advice:
-        plan = priced_quantiles(foremost.window.summary(history), costs, foremost.window.is_later)
+        detail = foremost.window.summary(history).of_outputs().detail
+        plan = priced_quantiles([detail], costs, foremost.window.is_later)
         own = history.outputs[name := plan.filter("is_advised")["output"].item()]
         foremost = of(name, replace(own, model=own.model.model_copy(update={"costs": costs})))
     found = [replace(each, output=name) for name, own in decisions.items() for each in own.findings]

@@ -72,7 +72,7 @@ def _column(name: str, values: Any) -> Any:
         if values.shape[1:] != (1,):
             raise UsageError(
                 f"{name!r} has the shape {values.shape}, where one value a row is needed. "
-                "From predict_proba, give the event's column, as in [:, 1]."
+                "From predict_proba, give the event's column, as in [:, 1], or a column for each class."
             )
         values = np.asarray(values)[:, 0]
     if str(getattr(values, "dtype", "")).startswith("period["):

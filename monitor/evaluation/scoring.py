@@ -1,9 +1,9 @@
 """Read the rows, summarise them exactly, and gather every table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from numbers import Real
 from os import PathLike
@@ -11,14 +11,17 @@ from typing import Any, Literal
 
 import polars as pl
 
-from calibrant.monitor.config import Source
+from calibrant.monitor.config import Costs, Source
 from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.evaluation.comparison import compare
 from calibrant.monitor.evaluation.frames import readable
+from calibrant.monitor.evaluation.outputs import output_columns, planned
 from calibrant.monitor.explain.rules import Explanation, explain_rows
-from calibrant.monitor.kinds import KINDS, Analysis, KindName, foreign_settings, kind_of
-from calibrant.monitor.metrics import MetricSettings, backtests, band_edges, metrics, reliability
+from calibrant.monitor.kinds import KINDS, Analysis, Kind, KindName, foreign_settings, kind_name, kind_of
+from calibrant.monitor.kinds.outputs import OUTPUTS
+from calibrant.monitor.metrics import GROUP, MetricSettings, backtests, band_edges, metrics, reliability
 from calibrant.monitor.metrics.design import with_shared_outcomes
+from calibrant.monitor.metrics.outputs import confusion, coverage
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.sources import usable_rows
 from calibrant.monitor.sources.absence import Absence
@@ -27,11 +30,14 @@ from calibrant.monitor.sources.repeats import IDS
 from calibrant.monitor.summary import Summary, segment_column, summarise
 
 LARGEST_ERRORS = 10
+WHOLE = pl.col("output").is_null()
+
+_Part = tuple[str, str | None, Summary]  # a model, an output or None for the whole, and its summary
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What `evaluate` found. In every frame `model` names the prediction column."""
+    """What `evaluate` found. In every frame `model` names the prediction column, or the first and last output's."""
 
     kind: KindName
     source: str
@@ -39,7 +45,7 @@ class Evaluation:
     weight: str | None
     settings: MetricSettings
     metrics: pl.DataFrame
-    """A row for each model and slice."""
+    """A row for each model and slice, with no `output`. Those of each class or quantile follow."""
     comparison: pl.DataFrame | None
     """With several models: how each differs from the first, in each slice."""
     largest_errors: pl.DataFrame
@@ -51,6 +57,11 @@ class Evaluation:
     """The SQL condition that chose the rows of the source."""
     explanations: Mapping[str, Explanation] = field(default_factory=dict)
     """With `features`: where each model is off, as rules on them and the segments."""
+    of_outputs: Mapping[str, Callable[[], Summary]] = field(default_factory=dict, repr=False)
+    """Each makes an output's summary anew, so that no two need be held at once."""
+    costs: Costs = field(default_factory=Costs)
+    plan: pl.DataFrame | None = None
+    """With `short` and `long`: what planning on each quantile would have cost, and which `is_advised`."""
 
     @property
     def quantile(self) -> float | None:
@@ -58,38 +69,87 @@ class Evaluation:
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return ()
+        return tuple(self.of_outputs)
+
+    @property
+    def overall(self) -> dict[str, dict[str, Any]]:
+        """Each model's metrics, as a whole and on all rows."""
+        return {record["model"]: record for record in self.metrics.filter(ALL_ROWS, WHOLE).to_dicts()}
+
+    @property
+    def each_output(self) -> dict[str, dict[str, Any]]:
+        """Each output's metrics on all rows."""
+        return {record["output"]: record for record in self.metrics.filter(ALL_ROWS, ~WHOLE).to_dicts()}
 
     @cached_property
     def reliability(self) -> pl.DataFrame:
-        """Predicted against observed, for each model, slice and band."""
-        return _stacked(
-            {model: reliability(own, self._edges[model]) for model, own in self.summaries.items()}
-        )
+        """Predicted against observed, for each model, output, slice and band."""
+        return self._in_bands(reliability, self._parts())
 
     @cached_property
     def backtests(self) -> pl.DataFrame | None:
-        """For probability models: the p-values of each band, and of all bands where `band` is null."""
-        if not kind_of(self).offers(Analysis.BACKTESTS):
+        """For probability models and each class: the p-values of each band, and of all bands where `band` is null."""
+        kind = kind_of(self).of_each if self.outputs else kind_of(self)
+        if not kind.offers(Analysis.BACKTESTS):
             return None
-        return _stacked({model: backtests(own, self._edges[model]) for model, own in self.summaries.items()})
+        return self._in_bands(backtests, (part for part in self._parts() if part[2].kind == kind.name))
+
+    @cached_property
+    def confusion(self) -> pl.DataFrame | None:
+        """For classes, in each slice: `n` rows had this `label`, where that class was `predicted` as the likeliest."""
+        if not kind_of(self).offers(Analysis.CONFUSION):
+            return None
+        return _stacked({model: confusion(own) for model, own in self.summaries.items()})
+
+    @cached_property
+    def coverage(self) -> pl.DataFrame | None:
+        """For quantiles, in each slice: the `claimed` and `observed` share of outcomes from `lower` to `upper`."""
+        if not self.outputs or kind_of(self).has_labels:
+            return None
+        tables = []
+        for rows in self.metrics.partition_by(GROUP):
+            whole, *each = rows.to_dicts()
+            covered = coverage(whole, {own["output"]: own for own in each})
+            tables.append(
+                rows.select("model", *GROUP).head(1).join(covered, how="cross", maintain_order="right")
+            )
+        return pl.concat(tables)
 
     @property
     def readings(self) -> Mapping[str, tuple[str, ...]]:
         """For numeric models: what the metrics of all rows say, in plain words."""
         reading = kind_of(self).reading
-        overall = self.metrics.filter(ALL_ROWS).to_dicts()
-        return {record["model"]: reading(record) for record in overall} if reading else {}
+        return {model: reading(record) for model, record in self.overall.items()} if reading else {}
 
-    @cached_property
-    def _edges(self) -> Mapping[str, tuple[float, ...]]:
+    def in_brief(self) -> "Evaluation":
+        """Its tables of bands and of confusions are of the whole on all rows, and so cost less."""
+        return replace(
+            self,
+            summaries={model: own.filter(ALL_ROWS) for model, own in self.summaries.items()},
+            of_outputs={},
+        )
+
+    def _parts(self) -> Iterator[_Part]:
+        for model, own in self.summaries.items():
+            yield model, None, own
+            yield from ((model, output, make()) for output, make in self.of_outputs.items())
+
+    def _in_bands(
+        self, table: Callable[[Summary, Sequence[float]], pl.DataFrame], parts: Iterator[_Part]
+    ) -> pl.DataFrame:
         given = self.settings.bands
-        return {model: band_edges(own) if given is None else given for model, own in self.summaries.items()}
+        return pl.concat(
+            (
+                _named(table(own, band_edges(own) if given is None else given), model, output)
+                for model, output, own in parts
+            ),
+            how="diagonal",
+        )
 
 
 def evaluate(
     data: pl.DataFrame | pl.LazyFrame | str | PathLike[str] | Source | Any,
-    prediction: str | Sequence[str],
+    prediction: str | Sequence[str] | Mapping[Any, str],
     outcome: str,
     *,
     kind: KindName = "probability",
@@ -103,11 +163,14 @@ def evaluate(
     variables: int | None = None,
     missing: Literal["unknown", "zero", "ignore"] = "unknown",
     target: str | Sequence[str] = (),
+    short: float | str | None = None,
+    long: float | str | None = None,
 ) -> Evaluation:
     """Score predictions against outcomes, exactly. The arguments name columns of `data`.
 
     `data` is a polars or pandas frame, an Arrow table, or the path of a Parquet or CSV file. Several
-    `prediction` columns are compared with the first, on the rows that are usable for them all.
+    `prediction` columns are compared with the first, on the rows that are usable for them all. A dict gives the
+    column of each class or quantile of one model, and `short` and `long` then choose the quantile to plan on.
     `missing` says what an amount with no outcome is. Rows that agree in the `target` columns are forecasts of one
     outcome, and count as one in the intervals.
     Raises `UsageError` or `DataError` with the cause and the remedy.
@@ -116,28 +179,33 @@ def evaluate(
     >>> round(evaluate(rows, "pd", "defaulted").metrics["brier"].item(), 3)
     0.055
     """
-    models, segments = _distinct(prediction, "prediction"), _distinct(segments, "segment")
+    if kind not in KINDS:
+        raise UsageError(f'There is no kind {kind!r}. Choose "probability" or "numeric" or "multiclass".')
+    kind, segments = kind_name(kind, isinstance(prediction, Mapping)), _distinct(segments, "segment")
+    scores, outputs = _predictions(prediction, kind)
+    models = [f"{scores[0]} to {scores[-1]}"] if outputs else scores
     features, target = _distinct(features, "feature"), _distinct(target, "target")
     _distinct([outcome], "outcome")
     _distinct(weight, "weight")
     labels = {"positive": _listed(positive), "negative": _listed(negative)}
-    if not models:
-        raise UsageError("No prediction column is named. Name at least one.")
     settings = _settings(kind, bands, quantile, variables, labels)
-    data = readable(data, [*models, outcome, *segments, *features, *target, *([weight] if weight else [])])
+    costs = _costs(short, long, kind)
+    others = [name for name in (weight, short, long) if name and isinstance(name, str)]
+    data = readable(data, [*scores, outcome, *segments, *features, *target, *others])
     source = str(data.path) if isinstance(data, Source) else "the data"
     read = usable_rows(
         data,
         KINDS[kind],
-        models,
+        outputs or scores,
         outcome,
         segments=segments,
         features=features,
         weight=weight,
         target=target,
+        costs=costs.model_dump(exclude_defaults=True) if costs.per_row else None,
         **labels,
     )
-    known = _with_outcomes(read.rows, missing, kind, quantile)
+    known = _with_outcomes(read.rows, missing, kind, quantile or KINDS[kind].quantile)
     if known.is_empty():
         raise DataError(f"No row of {source} has an outcome in {outcome!r}. Check the file and the column.")
     left_out = (*read.set_aside, ("no outcome", len(read.rows) - len(known)))
@@ -146,11 +214,10 @@ def evaluate(
     rows = {
         model: known.drop(INPUTS).rename({f"prediction_{i}": "prediction"}) for i, model in enumerate(models)
     }
-    summaries = {model: summarise(_in_order(own), kind, segments, exact=True) for model, own in rows.items()}
     leads = _leads(known, segments) if target else None
-    if leads is not None:
-        summaries = {model: with_shared_outcomes(own, leads) for model, own in summaries.items()}
-    figures = _stacked({model: metrics(own, settings=settings) for model, own in summaries.items()})
+    summaries = {model: _summary(own, kind, segments, leads) for model, own in rows.items()}
+    of_outputs = {name: partial(_summary, rows[models[0]], kind, segments, leads, name) for name in outputs}
+    figures = _metrics(summaries, of_outputs, KINDS[kind], settings)
     found = Evaluation(
         kind,
         source,
@@ -163,6 +230,9 @@ def evaluate(
         summaries,
         tuple((reason, count) for reason, count in left_out if count),
         data.where if isinstance(data, Source) else None,
+        of_outputs=of_outputs,
+        costs=costs,
+        plan=_stacked({models[0]: planned(rows[models[0]], kind, costs)}) if costs.short else None,
     )
     if features:
         found = replace(
@@ -172,6 +242,62 @@ def evaluate(
     if len(models) == 1:
         return found
     return replace(found, comparison=compare(rows, figures, kind_of(found), segments, leads))
+
+
+def _predictions(given: Any, kind: KindName) -> tuple[list[str], dict[str, str]]:
+    """The columns, and that of each output if there are such. Classes that are given no names have their columns'."""
+    if any(isinstance(each, Mapping) for each in _listed(given)) and not isinstance(given, Mapping):
+        raise UsageError("Models of several classes or quantiles are not compared. Evaluate each on its own.")
+    columns = _distinct([*given.values()] if isinstance(given, Mapping) else given, "prediction")
+    if not columns:
+        raise UsageError("No prediction column is named. Name at least one.")
+    if not (isinstance(given, Mapping) or KINDS[kind].outputs):
+        return columns, {}
+    outputs = output_columns(given if isinstance(given, Mapping) else {name: name for name in columns}, kind)
+    return list(outputs.values()), outputs
+
+
+def _costs(short: float | str | None, long: float | str | None, kind: KindName) -> Costs:
+    if (short, long) == (None, None):
+        return Costs()
+    if not KINDS[kind].outputs or KINDS[kind].has_labels:
+        raise UsageError(
+            "`short` and `long` choose among a forecast's quantiles. Give the column of each, or remove them. "
+            "For a forecast in one column, set `quantile` to short ÷ (short + long)."
+        )
+    try:
+        return Costs(short=short, long=long)
+    except ValueError:
+        raise UsageError("Give both `short` and `long`, each as a cost over 0 or as a column.") from None
+
+
+def _summary(
+    rows: pl.DataFrame, kind: KindName, segments: Sequence[str], leads: pl.DataFrame | None, output: str = ""
+) -> Summary:
+    if output and (outputs := KINDS[kind].outputs):
+        rows, kind = outputs.as_output(rows, output).drop(OUTPUTS), outputs.each.name
+    summary = summarise(_in_order(rows), kind, segments, exact=True)
+    return summary if leads is None else with_shared_outcomes(summary, leads)
+
+
+def _metrics(
+    summaries: Mapping[str, Summary],
+    of_outputs: Mapping[str, Callable[[], Summary]],
+    kind: Kind,
+    settings: MetricSettings,
+) -> pl.DataFrame:
+    def of_output(name: str) -> pl.DataFrame:
+        assert kind.outputs
+        own = replace(settings, quantile=kind.outputs.settings(name).get("quantile"))
+        return _named(metrics(of_outputs[name](), settings=own), next(iter(summaries)), name)
+
+    each = list(map(of_output, of_outputs))
+    together = pl.concat(each) if each else None
+    wholes = [
+        _named(metrics(own, settings=settings, of_outputs=together), model)
+        for model, own in summaries.items()
+    ]
+    return pl.concat([*wholes, *each], how="diagonal")
 
 
 def _with_outcomes(rows: pl.DataFrame, missing: str, kind: KindName, quantile: float | None) -> pl.DataFrame:
@@ -212,6 +338,12 @@ def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
     return narrow[rows["prediction"].to_numpy().argsort()].with_columns(day=date.min)
 
 
+def _named(table: pl.DataFrame, model: str, output: str | None = None) -> pl.DataFrame:
+    return table.select(
+        pl.lit(model).alias("model"), *GROUP, pl.lit(output, pl.String).alias("output"), pl.exclude(GROUP)
+    )
+
+
 def _stacked(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(table.select(pl.lit(model).alias("model"), pl.all()) for model, table in tables.items())
 
@@ -238,9 +370,6 @@ def _settings(
     variables: int | None,
     labels: Mapping[str, list[Any]],
 ) -> MetricSettings:
-    if kind not in KINDS:
-        choices = " or ".join(f'"{name}"' for name in KINDS)
-        raise UsageError(f"There is no kind {kind!r}. Choose {choices}.")
     given = {"quantile": quantile, "variables": variables} | {
         f"outcomes.{key}": labels[key] for key in labels
     }

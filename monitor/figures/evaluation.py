@@ -25,7 +25,7 @@ class ModelFigures:
 
 def model_figures(evaluation: Evaluation, model: str) -> ModelFigures:
     kind = kind_of(evaluation)
-    slices = evaluation.metrics.filter(~ALL_ROWS, model=model)
+    slices = evaluation.metrics.filter(~ALL_ROWS, pl.col("output").is_null(), model=model)
     errors = None
     if kind.offers(Analysis.ERROR_SIZES):
         errors = error_distribution(evaluation.summaries[model].filter(ALL_ROWS))

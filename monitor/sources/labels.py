@@ -49,11 +49,15 @@ def settle_labels(counts: Mapping[str, int], positive: tuple[str, ...], negative
     raise DataError(f"{fault}. {describe_labels(counts)}")
 
 
-def describe_labels(counts: Mapping[str, int]) -> str:
+def listed_labels(counts: Mapping[str, int]) -> str:
     commonest = sorted(counts, key=lambda label: (-counts[label], label))
     listed = ", ".join(f"{label!r} ({counts[label]:,})" for label in commonest[:8])
+    return f"The labels are {listed}{', …' if len(counts) > 8 else ''}."
+
+
+def describe_labels(counts: Mapping[str, int]) -> str:
     return (
-        f"The labels are {listed}{', …' if len(counts) > 8 else ''}. Set `positive` (or --positive) "
+        f"{listed_labels(counts)} Set `positive` (or --positive) "
         "to the label of an event, and `negative` if several labels mean no event. "
         "If the outcomes are amounts, the kind is numeric."
     )

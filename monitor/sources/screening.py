@@ -9,7 +9,7 @@ from calibrant.monitor.edges import LARGEST_AMOUNT
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.kinds import Kind
 from calibrant.monitor.kinds.kind import outside
-from calibrant.monitor.sources.labels import describe_labels
+from calibrant.monitor.sources.labels import describe_labels, listed_labels
 
 UNUSABLE_SHARE = 0.05
 STRAY_ROWS = 5  # so many unusable rows never withhold a day, however small it is
@@ -49,7 +49,7 @@ _REMEDIES = {
     ),
     Reason.AMBIGUOUS: 'Use a `time` column that orders them, or a composite id such as id = ["store", "item"].',
     Reason.NOT_ADDING_UP: "Check that every class has its column, and that each is named once.",
-    Reason.UNCOVERED_LABEL: "Name each class as the outcomes do, and give every one its column.",
+    Reason.UNCOVERED_LABEL: "Name each class as the outcomes do, as in cat=p_cat, and give every one its column.",
     Reason.BAD_OUTCOME: "Check that the right column is named. If it holds labels, the kind is probability.",
     Reason.UNDATED_OUTCOME: 'Check `outcomes.time`. If only events are dated, set missing = "negative".',
     Reason.BAD_WEIGHT: "Give every row a weight of 0 or more.",
@@ -94,6 +94,7 @@ def refuse_if_too_many(
             f"{unusable:,} of the {rows:,} rows of {name} are unusable, past the limit of {UNUSABLE_SHARE:.0%}. "
             f"The main cause is: {reason} ({set_aside[reason]:,}). "
             + (_REMEDIES.get(reason) or describe_labels(labels))
+            + (f" {listed_labels(labels)}" if labels and reason is Reason.UNCOVERED_LABEL else "")
         )
 
 

@@ -1,28 +1,32 @@
 """Read one file or frame as it stands, with no dates and no join."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from calibrant.monitor.config import Source
 from calibrant.monitor.kinds import Kind
+from calibrant.monitor.kinds.outputs import output_column
 from calibrant.monitor.sources.connection import connect
 from calibrant.monitor.sources.features import feature_columns
-from calibrant.monitor.sources.labels import settle_labels
+from calibrant.monitor.sources.labels import Labels, settle_labels
 from calibrant.monitor.sources.opening import open_table
 from calibrant.monitor.sources.screening import Reason, faults, refuse_if_too_fine, refuse_if_too_many, split
 from calibrant.monitor.sources.table import described
 from calibrant.monitor.summary import segment_column
-from calibrant.sql import query
+from calibrant.sql import identifier, query
 
 FEW_ROWS = 5  # the last of so few may be the sum of the others by chance
 
 
 @dataclass(frozen=True)
 class UsableRows:
-    """`rows` holds `row` (from 1), `prediction_0`…, `outcome` (null for none), `segment_0`…, `id_0`… and `weight`."""
+    """`rows` holds `row` (from 1), `prediction_0`…, `outcome` (null for none), `segment_0`…, `id_0`… and `weight`.
+
+    With several outputs it has the column of each, and `prediction_0` and `outcome` are those of the whole.
+    """
 
     rows: pl.DataFrame
     set_aside: tuple[tuple[str, int], ...]
@@ -30,10 +34,15 @@ class UsableRows:
     """The filter that the rows passed. `row` still counts the rows that did not."""
 
 
+def column_names(source: Source, outcome: str) -> list[str]:
+    with connect(str(source.path)) as connection:
+        return open_table(connection, source, outcome).own_columns
+
+
 def usable_rows(
     data: Source | pl.DataFrame,
     kind: Kind,
-    predictions: Sequence[str],
+    predictions: Sequence[str] | Mapping[str, str],
     outcome: str,
     *,
     segments: Sequence[str] = (),
@@ -42,6 +51,7 @@ def usable_rows(
     positive: Sequence[object] = (),
     negative: Sequence[object] = (),
     target: Sequence[str] = (),
+    costs: Mapping[str, float | str] | None = None,
 ) -> UsableRows:
     """A row is kept only if every one of the `predictions` is usable, so that they can be compared."""
     name = str(data.path) if isinstance(data, Source) else "the data"
@@ -56,9 +66,15 @@ def usable_rows(
             tally = query("labels", side=table.select({"label": table.raw(outcome)}))
             counts = dict(connection.sql(tally).fetchall())
             named = (tuple(str(label).strip().lower() for label in given) for given in (positive, negative))
-            labels = settle_labels(counts, *named)
-        scores = {f"prediction_{i}": table.score(column) for i, column in enumerate(predictions)}
-        columns = scores | {"outcome": table.outcome(outcome, labels)}
+            labels = Labels.of_classes(tuple(predictions)) if kind.outputs else settle_labels(counts, *named)
+        if isinstance(predictions, Mapping):
+            scores = {output_column(output): column for output, column in predictions.items()}
+        else:
+            scores = {f"prediction_{i}": column for i, column in enumerate(predictions)}
+        columns = {identifier(score): table.score(column) for score, column in scores.items()}
+        columns |= {"outcome": table.outcome(outcome, labels)}
+        for cost, each in (costs or {}).items():
+            columns[f"{cost}_cost"] = table.number(each) if isinstance(each, str) else f"{each}::DOUBLE"
         columns |= {segment_column(i): table.segment(column) for i, column in enumerate(segments)}
         columns |= feature_columns(table, [table.find(column) for column in features])
         columns |= {"weight": table.number(weight)} if weight else {}
@@ -66,8 +82,11 @@ def usable_rows(
         if where := table.source.where:  # numbering in SQL takes one thread, so only a filter pays for it
             numbered = f"(SELECT *, row_number() OVER () AS calibrant_row FROM {table.relation})"
             table, columns = replace(table, relation=numbered), {"row": "calibrant_row::UINTEGER"} | columns
-        rows = connection.sql(table.select(columns)).pl().cast({"outcome": pl.Float64})
+        rows = connection.sql(table.select(columns)).pl()
         rows = rows if where else rows.with_row_index("row", 1)
+    if kind.outputs:
+        rows = kind.outputs.as_whole(rows).rename({"prediction": "prediction_0"})
+    rows = rows.cast({"outcome": pl.Float64})
     for i, segment in enumerate(segments):
         refuse_if_too_fine(segment, rows[segment_column(i)].n_unique())
     tests = faults(kind, list(scores), rows.columns)

@@ -9,7 +9,7 @@ from calibrant.monitor.config import Costs, Model
 from calibrant.monitor.decisions import Decision
 from calibrant.monitor.drift.findings import Alarm, Miscalibration
 from calibrant.monitor.findings import Finding, IncidentKind
-from calibrant.monitor.kinds import Declared, kind_of
+from calibrant.monitor.kinds import Declared, Kind, kind_of
 from calibrant.reports.formats import Record, capital, listed
 from calibrant.reports.wording.amounts import rough_money
 from calibrant.reports.wording.cutoff import Advice, joined
@@ -29,6 +29,13 @@ def named(names: Sequence[str], model: Declared) -> str:
     if len(shown) > MOST_NAMED:
         shown[MOST_NAMED - 1 :] = [f"{len(shown) - MOST_NAMED + 1} more"]
     return f"{outputs.plural if len(names) > 1 else outputs.noun} {listed(shown)}"
+
+
+def of_whole(kind: Kind) -> str:
+    """After "calibration" or "errors": which output stands for the whole."""
+    if not kind.outputs:
+        return ""
+    return " of the likeliest class" if kind.quantile is None else f" of the {kind.quantile:g} quantile"
 
 
 def _about(name: str, sentence: str, model: Model) -> str:
