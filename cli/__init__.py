@@ -1,15 +1,12 @@
 """The `calibrant` command. Each subcommand is imported only when it runs, which keeps `--help` quick."""
 
-import atexit
-import ctypes
-import gc
-import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError
 
+from calibrant.flows.process import tune_process
 from calibrant.monitor.errors import CalibrantError
 
 _COMMANDS = {
@@ -48,25 +45,9 @@ for _position, (_name, _help) in enumerate(_COMMANDS.items()):
     app.command(f"calibrant.cli.{_name}:{_name}", help=_help, sort_key=_position)
 
 
-def _tune_process() -> None:
-    """Settings that suit a short run over large arrays."""
-    gc.set_threshold(200_000)  # sweeps during imports, and at exit, free little
-    atexit.register(gc.freeze)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are tiny
-    _keep_freed_memory()
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each freed array back to the system, and faulting its pages in again can outlast the arithmetic."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3  # their numbers in malloc.h
-        mallopt(trim_threshold, 64 * 2**20)
-        mallopt(mmap_threshold, 4 * 2**20)  # from this size, numpy asks for huge pages
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong usage or config, 3 an incident is open."""
-    _tune_process()
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # piped on Windows, it could not write a minus sign
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

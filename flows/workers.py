@@ -5,7 +5,6 @@ main script again. A forked child would hang in polars.
 """
 
 import logging
-import os
 import pickle
 import subprocess
 import sys
@@ -29,12 +28,13 @@ from calibrant.monitor.scratch import scratch_folder
 MOST_WORKERS = 4
 WORKER_BYTES = 1_500_000_000
 
-# Ctrl-C is for the parent, which then ends its workers. The garbage collector is set as for the command.
+# Ctrl-C is for the parent, which then ends its workers.
 _PROGRAM = """
-import gc, signal, sys
+import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-gc.set_threshold(200_000)
 turn, *sys.path = sys.argv[1:]
+from calibrant.flows.process import tune_process
+tune_process()
 from calibrant.flows.worker import serve
 serve(turn)
 """
@@ -123,7 +123,6 @@ class _Worker:
                     [sys.executable, "-P", "-c", _PROGRAM, self._turn, *sys.path],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
                 )
 
     def _ask(self, order: object) -> Any:

@@ -1,8 +1,9 @@
 """A DuckDB connection that reads sources, never writes to them, and explains its failures."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import duckdb
 import polars as pl
@@ -36,21 +37,42 @@ _REMEDIES = {
 }
 
 
+# To open a database and define its macros takes longer than most of a small model's queries.
+_IDLE: deque[Connection] = deque(maxlen=2)
+
+
 @contextmanager
 def connect(reading: object, timezone: str = "UTC") -> Iterator[Connection]:
-    """`reading` names the source in messages."""
-    with scratch_folder() as scratch:
-        settings: dict[str, str | bool | int | float | list[str]] = {
-            "autoinstall_known_extensions": False,
-            "threads": 1,
-            "temp_directory": str(scratch),
-        }
-        with duckdb.connect(config=settings) as connection:
-            _fit_to_machine(connection)
-            connection.execute(f"SET enable_progress_bar = false; SET TimeZone = {literal(timezone)}")
-            connection.execute(query("macros"))
-            with explaining(reading):
-                yield connection
+    """`reading` names the source in messages. A connection is used again only if its last use left no trace."""
+    with scratch_folder() as scratch, ExitStack() as closing:
+        try:
+            connection = _IDLE.pop()
+        except IndexError:
+            connection = _opened()
+        closing.enter_context(connection)
+        _fit_to_machine(connection)
+        connection.execute(f"SET temp_directory = {literal(scratch)}; SET TimeZone = {literal(timezone)}")
+        with explaining(reading):
+            yield connection
+        if _restored(connection):
+            closing.pop_all()
+            _IDLE.append(connection)
+
+
+def _opened() -> Connection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+    connection.execute("SET enable_progress_bar = false")
+    connection.execute(query("macros"))
+    return connection
+
+
+def _restored(connection: Connection) -> bool:
+    """Whether it is now as good as new."""
+    try:
+        ((traces,),) = connection.execute(query("restore")).fetchall()
+    except duckdb.Error:  # as when it has spilled, and so is tied to its temporary folder
+        return False
+    return not (traces or connection.list_filesystems())
 
 
 def _fit_to_machine(connection: Connection) -> None:
