@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.monitor.arrays import Floats, Ints, exact_ratio, sum_by
 from calibrant.monitor.findings import ACCEPTED
-from calibrant.monitor.inputs import diagnosis
+from calibrant.monitor.inputs import dates, diagnosis
 from calibrant.monitor.inputs.findings import Break, Change, Fault, InputsBroke, ScoreMove
 from calibrant.monitor.inputs.histogram import OTHER, Cells, Histogram, weighted_quantiles
 from calibrant.monitor.inputs.jumps import LEARNING_STEPS, USUAL_DAYS, Counts, jumps
@@ -45,18 +45,19 @@ def _breaks(histogram: Histogram, chance: float) -> Iterator[Break]:
         cells = cells[cells.day >= born]
     days, step = np.unique(cells.day, return_inverse=True)
     presence = sum_by(2 * step + ~cells.is_null, cells.n, len(days), 2)
+    values = (dates.by_class if histogram.is_date else _by_value)(cells, step)
     for table in (
         Counts(days, presence, chance, is_presence=True),
-        Counts(days, _by_value(cells, step), chance),
+        Counts(days, values, chance, has_values=not histogram.is_date),
     ):
         for jump in jumps(table):
             usual, now = (cells[np.isin(step, steps)] for steps in (jump.usual, jump.seen))
             if table.is_presence:
                 change = diagnosis.nulls(usual, now)
             else:
-                change = diagnosis.change_in_values(
-                    usual[~usual.is_null], now[~now.is_null], histogram.labels
-                )
+                usual, now = usual[~usual.is_null], now[~now.is_null]
+                of_dates = dates.change_in_dates(usual, now) if histogram.is_date else None
+                change = of_dates or diagnosis.change_in_values(usual, now, histogram.labels)
             opened = int(jump.seen[-1])
             if change.may_be_luck and days[opened] - days[opened - 1] < BATCH_DAYS:
                 opened += 1  # one odd day is no break

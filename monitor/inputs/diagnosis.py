@@ -46,24 +46,28 @@ def change_in_values(usual: Cells, now: Cells, labels: Sequence[str]) -> Change:
         if not is_discrete or (usual_values and _is_far_out(risen, usual_values)):
             return of_value(Fault.SENTINEL if before.get(risen, 0) < SENTINEL_SHARE else Fault.SHARE, risen)
     if are_numbers and not is_discrete:
-        medians = (float(quantiles(each[each.is_number], 0.5)) for each in (now, usual))
-        return Change(fault=Fault.SHIFTED, observed=next(medians), expected=next(medians))
+        return shifted(usual, now)
     new = [value for value in after if before.get(value, 0) < UNSEEN_SHARE]
     vanished = [value for value in before if value not in after and before[value] * now.n.sum() >= DUE_ROWS]
     share, lost = sum(after[value] for value in new), sum(before[value] for value in vanished)
     moved = max(moves, key=lambda value: abs(moves[value]), default=None)
-    if moved is not None and max(share, lost) < LEAST_SHARE < abs(moves[moved]):
+    if moved is not None and max(2 * share, 2 * lost, LEAST_SHARE) < abs(moves[moved]):
         return of_value(Fault.SHARE, moved)
     return Change(
         fault=Fault.CATEGORIES, new=tuple(new), vanished=tuple(vanished), observed=share, expected=lost
     )
 
 
+def shifted(usual: Cells, now: Cells) -> Change:
+    before, after = (float(quantiles(each[each.is_number], 0.5)) for each in (usual, now))
+    return Change(fault=Fault.SHIFTED, observed=after, expected=before)
+
+
 def _shares(cells: Cells, labels: Sequence[str]) -> Shares:
-    """Of each value that was kept as it is, the commonest first."""
-    rows = Counter[float | str]()
-    kept = cells[~np.isnan(cells.exact) | (cells.label != OTHER)]
-    for exact, label, n in zip(kept.exact, kept.label, kept.n, strict=True):
+    """Of each value that is known as it is, the commonest first."""
+    rows, numbers = Counter[float | str](), cells.value
+    is_known = ~np.isnan(numbers) | (cells.label != OTHER)
+    for exact, label, n in zip(numbers[is_known], cells.label[is_known], cells.n[is_known], strict=True):
         rows[float(f"{exact:.7g}") if label == OTHER else labels[label]] += int(n)
     return {value: n / float(cells.n.sum()) for value, n in rows.most_common()}
 

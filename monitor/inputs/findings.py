@@ -32,7 +32,7 @@ class Change:
     fault: Fault
     observed: float
     expected: float
-    value: float | str | None = None
+    value: float | str | date | None = None
     factor: float = 1
     new: tuple[float | str, ...] = ()
     vanished: tuple[float | str, ...] = ()

@@ -14,6 +14,7 @@ from calibrant.monitor.inputs.grid import start_of, step_of
 from calibrant.monitor.inputs.sums import Form
 
 OTHER = -1  # the label of text that no day has kept
+WHOLE_WIDTH = 1 / 8  # in narrower bins, few fractions are mistaken for whole numbers
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,15 @@ class Cells(Arrays):
     @property
     def is_text(self) -> Flags:
         return ~(self.is_null | self.is_number)
+
+    @property
+    def value(self) -> Floats:
+        """As `exact`; but a small day keeps no number, and there a finest bin is read as its one whole number."""
+        low, high = (start_of(end * self.is_number).astype(float) for end in (self.first, self.end))
+        is_whole = (
+            self.is_number & (self.end - self.first == 1) & (low == low.round()) & (high - low <= WHOLE_WIDTH)
+        )
+        return np.where(np.isnan(self.exact) & is_whole, low, self.exact)
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,6 @@ def quantiles(cells: Cells, shares: Any, of_size: bool = False) -> Floats:
     """Of cells of numbers, with the rows spread evenly within each. `of_size` ignores the sign."""
     parts = (np.arange(8) + 0.5) / 8
     low, high = (start_of(end).astype(float)[:, None] for end in (cells.first, cells.end))
-    spread = np.where(
-        np.isnan(cells.exact)[:, None], low + (high - low) * parts, cells.exact[:, None]
-    ).ravel()
+    value = cells.value[:, None]
+    spread = np.where(np.isnan(value), low + (high - low) * parts, value).ravel()
     return weighted_quantiles(np.abs(spread) if of_size else spread, cells.n.repeat(len(parts)), shares)

@@ -40,6 +40,7 @@ class Jump(NamedTuple):
 class Counts:
     """With `is_presence` the columns are the nulls and the rest, and only a rise in nulls is a jump.
 
+    With `has_values` they are fine enough to show an input that has one value a day.
     `chance` is that of a false jump in a year.
     """
 
@@ -47,6 +48,7 @@ class Counts:
     counts: Floats
     chance: float
     is_presence: bool = False
+    has_values: bool = False
 
 
 class _Alarm(NamedTuple):
@@ -60,19 +62,21 @@ class _Alarm(NamedTuple):
 
 
 def jumps(table: Counts) -> Iterator[Jump]:
-    """Broken steps never count as usual. Among themselves they are watched for a further jump."""
-    waiting = [(np.flatnonzero(table.counts.sum(axis=1) > 0), 0)]
+    """Broken steps never count as usual. Among themselves they are watched for a further jump,
+    which is over at the latest when they are."""
+    waiting: list[tuple[Ints, int, int | None]] = [(np.flatnonzero(table.counts.sum(axis=1) > 0), 0, None)]
     while waiting:
-        steps, judged_from = waiting.pop()
+        steps, judged_from, latest_end = waiting.pop()
         days, counts = table.days[steps], table.counts[steps]
         if len(steps) <= LEARNING_STEPS or not (alarm := _first_alarm(table, days, counts, judged_from)):
             continue
         sound_from, mended = _mending(counts, alarm)
         usual, seen = steps[alarm.usual_first : alarm.first], steps[alarm.first : alarm.last + 1]
-        yield Jump(usual, seen, None if mended is None else int(steps[mended]))
-        waiting.append((steps[alarm.first : sound_from], 0))
+        end = latest_end if mended is None else int(steps[mended])
+        yield Jump(usual, seen, end)
+        waiting.append((steps[alarm.first : sound_from], 0, end))
         if mended is not None:
-            waiting.append((np.delete(steps, slice(alarm.first, sound_from)), alarm.first))
+            waiting.append((np.delete(steps, slice(alarm.first, sound_from)), alarm.first, latest_end))
 
 
 def angle(share: Any) -> Floats:
@@ -114,7 +118,7 @@ def _first_of_length(
         wild = WILDNESS * remembered.max(axis=0, initial=0)
         evidence = _likelihood_ratio(now[at], rows[at], usual[at], usual_rows[at])
         evidence *= is_large[at] & (np.abs(gap[at]) > z * error[at] + wild)
-        if evidence.max() > z**2 and (table.is_presence or not _follows_the_day(sums, at + length)):
+        if evidence.max() > z**2 and not (table.has_values and _follows_the_day(sums, at + length)):
             signal = int(evidence.argmax())
             columns = is_unseen[at] if signal == sums.shape[1] else np.arange(sums.shape[1]) == signal
             share, size = usual[at, signal] / usual_rows[at, 0], 2 * max(least[at, signal], wild[signal])

@@ -1,6 +1,7 @@
 """Broken inputs, and what to expect of young days, in sentences."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from calibrant.monitor.config import Model
 from calibrant.monitor.inputs.breaks import ACCEPTED_AFTER
@@ -57,7 +58,7 @@ def _sentences(finding: InputsBroke, model: Model) -> Iterator[str]:
 def what_happened(found: Break) -> str:
     change = found.change
     now, usual = share_text(change.observed), share_text(change.expected)
-    value = value_text(change.value, found.is_date)
+    value = _value(change.value, found.is_date)
     match change.fault:
         case Fault.MISSING:
             return "is missing from the predictions"
@@ -74,7 +75,7 @@ def what_happened(found: Break) -> str:
             return f"has been rescaled, {'multiplied' if change.factor > 1 else 'divided'} by about {size}"
         case Fault.SHIFTED:
             medians = (
-                value_text(float(f"{each:.4g}"), found.is_date) for each in (change.observed, change.expected)
+                _value(float(f"{each:.4g}"), found.is_date) for each in (change.observed, change.expected)
             )
             return "has changed shape, with a median of {} where {} is usual".format(*medians)
         case Fault.CATEGORIES:
@@ -91,6 +92,14 @@ def _categories(change: Change) -> Iterator[str]:
 def _some(values: Sequence[float | str]) -> str:
     more = [f"{len(values) - MOST_NAMED:,} more"] * (len(values) > MOST_NAMED)
     return listed([*map(value_text, values[:MOST_NAMED]), *more])
+
+
+def _value(value: float | str | date | None, is_date: bool) -> str:
+    if isinstance(value, date):
+        return f"{value}{' or later' * (value.year >= 9000)}"  # the sources cap a date there
+    if is_date and isinstance(value, int | float) and value <= 0:
+        return f"{value_text(-value)} days after the prediction" if value else "the prediction’s day"
+    return value_text(value, is_date)
 
 
 def value_text(value: float | str | None, is_date: bool = False) -> str:

@@ -1,5 +1,8 @@
 """Sudden breaks are named, and slow or rhythmic movement is not."""
 
+import re
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -103,6 +106,59 @@ def test_an_open_break_hides_neither_another_nor_its_own_return(lending):
         (day(25), "rescaled"),
         (day(60), "stuck"),
     ]
+
+
+def test_a_break_within_a_break_is_over_when_both_are_mended(lending):
+    rows = broken(broken(lending(70), 20, 50, ratio=col("ratio") * 100), 45, 50, ratio=pl.lit(0))
+    assert [(each.opened, each.closed) for each in found_in(rows)] == [(day(20), day(51)), (day(45), day(51))]
+
+
+def test_days_too_small_to_keep_a_number_still_name_it(lending):
+    rows = lending(150, 8).with_columns(ratio=(col("ratio") * 8).floor() * (col("id") % 4 == 0))
+    (finding,) = found_in(broken(rows, 100, ratio=1 + col("id") % 3))
+    assert re.fullmatch(r"has lost values that 7\d% of rows had \(0\)", what_happened(finding.breaks[0]))
+
+
+def breaks_in_dates(rows):
+    age = (col("day") - col("joined")).dt.total_days().cast(pl.Float32)
+    cells = sum_inputs(rows.select("day", prediction="p", outcome="y", input_0_days=age), ["joined"])
+    return find_breaks(list(histograms(cells, ["joined"])))
+
+
+SOON = col("day") + pl.duration(days=col("id") * 7 % 60)
+
+
+@pytest.mark.parametrize("rows_a_day", [6, 100])
+@pytest.mark.parametrize(
+    "joined",
+    [
+        SOON.dt.month_end(),
+        col("day").dt.month_start(),
+        col("joined").dt.truncate("1y"),
+        pl.when(col("id") % 3 == 0).then(day(-200)).otherwise("joined"),
+        pl.when(col("id") % 3 == 0).then(col("day").dt.offset_by("30y")).otherwise(SOON),
+    ],
+)
+def test_dates_that_bunch_on_the_calendar_or_at_a_term_raise_nothing(lending, joined, rows_a_day):
+    assert breaks_in_dates(lending(400, rows_a_day).with_columns(joined=joined)) == ()
+
+
+@pytest.mark.parametrize("rows_a_day", [10, 200])
+@pytest.mark.parametrize(
+    ("joined", "words"),
+    [
+        (pl.when(FIFTH).then(date(1970, 1, 1)).otherwise("joined"), "a sentinel, 1970-01-01, in"),
+        (pl.when(FIFTH).then(date(1900, 1, 1)).otherwise("joined"), "a sentinel, 1900-01-01, in"),
+        (col("day"), "is stuck at the prediction’s day, in 100%"),
+        (col("joined").dt.offset_by("100y"), "days after the prediction where"),
+    ],
+)
+def test_a_broken_date_is_one_finding_that_stays_open(lending, joined, words, rows_a_day):
+    rows = lending(140, rows_a_day).with_columns(col("joined").dt.month_start())
+    (finding,) = breaks_in_dates(broken(rows, 60, joined=joined))
+    assert day(60) <= finding.opened < day(70)
+    assert finding.closed is None
+    assert words in what_happened(finding.breaks[0])
 
 
 def test_small_days_are_pooled(lending):
