@@ -64,6 +64,8 @@ class _Alarm(NamedTuple):
 def jumps(table: Counts) -> Iterator[Jump]:
     """Broken steps never count as usual. Among themselves they are watched for a further jump,
     which is over at the latest when they are."""
+    if table.has_values and _rolls_with_the_calendar(table.counts):
+        return
     waiting: list[tuple[Ints, int, int | None]] = [(np.flatnonzero(table.counts.sum(axis=1) > 0), 0, None)]
     while waiting:
         steps, judged_from, latest_end = waiting.pop()
@@ -131,6 +133,15 @@ def _follows_the_day(sums: Floats, last: int) -> bool:
     """An input with one value a day, such as the month or a holiday, jumps whenever it changes."""
     counts = np.diff(sums[max(last - MEMORY_STEPS, 0) : last + 2], axis=0)
     return bool(((counts > 0).sum(axis=1) == 1).all())
+
+
+def _rolls_with_the_calendar(counts: Floats) -> bool:
+    """As does the month of an accident: two rows of a day mostly agree, though no value is common over the whole."""
+    rows = counts.sum(axis=1)
+    if not (has_pair := rows >= 2).any():
+        return False
+    agreement = (counts * (counts - 1)).sum(axis=1)[has_pair] / (rows * (rows - 1))[has_pair]
+    return bool(np.median(agreement) > 1 / 2 and counts.sum(axis=0).max() < rows.sum() / 3)
 
 
 def _likelihood_ratio(count: Floats, rows: Floats, other_count: Floats, other_rows: Floats) -> Floats:

@@ -119,6 +119,17 @@ def test_days_too_small_to_keep_a_number_still_name_it(lending):
     assert re.fullmatch(r"has lost values that 7\d% of rows had \(0\)", what_happened(finding.breaks[0]))
 
 
+def test_the_month_of_something_a_little_earlier_raises_nothing(lending):
+    happened = col("day") - pl.duration(days=(col("id") % 5) ** 2)
+    rows = lending(300, 15).with_columns(purpose=happened.dt.strftime("%b"), ratio=happened.dt.month())
+    assert found_in(rows) == ()
+
+
+def test_an_input_that_is_stuck_for_most_of_its_history_stays_broken(lending):
+    (finding,) = found_in(broken(lending(300, 15), 60, ratio=pl.lit(0.1)))
+    assert (finding.started, finding.closed) == (day(60), None)
+
+
 def breaks_in_dates(rows):
     age = (col("day") - col("joined")).dt.total_days().cast(pl.Float32)
     cells = sum_inputs(rows.select("day", prediction="p", outcome="y", input_0_days=age), ["joined"])
