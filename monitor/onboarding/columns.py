@@ -90,7 +90,9 @@ class SampledColumn:
     def is_decision(self) -> bool:
         """It records what was done with the score, which is no outcome."""
         values = " ".join(self.labels.drop_nulls().unique()) if self.is_label else ""
-        return self.is_named("decision", "prediction") or SampledColumn(values, self.text).is_named(
+        # Labels are no probabilities, so the P of `FraudFound_P` names none.
+        named = SampledColumn(" ".join(word for word in self.words if word != "p" or not values), self.text)
+        return named.is_named("decision", "prediction") or SampledColumn(values, self.text).is_named(
             "decision"
         )
 

@@ -7,12 +7,22 @@ from calibrant.monitor.onboarding.columns import SampledColumn
 from calibrant.monitor.onboarding.draft import Draft
 
 
-def propose(draft: Draft, columns: Sequence[SampledColumn], leaks: Sequence[str]) -> None:
+def propose(
+    draft: Draft, columns: Sequence[SampledColumn], leaks: Sequence[str], time: SampledColumn | None
+) -> None:
     """`leaks` may follow from the outcome. As inputs, they would seem to explain every miss."""
     used = [*leaks, *draft.get("predictions.id", ()), draft.get("predictions.weight")]
+    used += [column.name for column in columns if time and _is_year_of(time, column)]
     if kept := [column.name for column in columns if column.name not in used and _may_be_input(column)]:
         why = "the other columns, but for ids, free text and scores. Keep those that the model is given."
         draft.guess("features", kept[:MAX_FEATURES], why)
+
+
+def _is_year_of(time: SampledColumn, column: SampledColumn) -> bool:
+    """It would have a new value every January."""
+    if not (column.is_number and time.date_formats):
+        return False
+    return bool((column.numbers == time.days.dt.year()).sum() > column.text.len() / 2)
 
 
 def _may_be_input(column: SampledColumn) -> bool:

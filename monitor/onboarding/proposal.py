@@ -74,7 +74,7 @@ def propose(draft: Draft, predictions: Source, outcomes: Source | None) -> None:
     horizon.propose(draft, time, later, score, results, [pair.ours for pair in key])
 
     leaks = segments.propose(draft, rest, score, is_event)
-    features.propose(draft, rest, leaks)
+    features.propose(draft, rest, leaks, time)
     _notation(draft, "predictions", ours if outcomes else ours + others)
     _notation(draft, "outcomes", others if outcomes else [])
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from calibrant.monitor.checks.zeros import WATCHED_SLICE
-from calibrant.monitor.onboarding.columns import SampledColumn
+from calibrant.monitor.onboarding.columns import SampledColumn, mostly
 from calibrant.monitor.onboarding.draft import Draft
 from calibrant.sql import identifier, literal
 
@@ -35,6 +35,7 @@ def propose(
             kept.append(column.name)
             continue
         if not 2 <= column.text.n_unique() <= min(MAX_VALUES, column.text.len() / MIN_ROWS_A_VALUE):
+            leaks += [column.name] * _is_filled_in_by_events(column, is_event)
             continue
         barren, is_telling = _by_value(column, score, is_event)
         if barren and column.is_decision and not column.is_named("prediction"):
@@ -54,6 +55,15 @@ def propose(
         why += f" Left out, since they may follow from the outcome: {', '.join(map(repr, leaks))}."
     draft.guess("segments", kept[:MAX_PROPOSED], why)
     return leaks
+
+
+def _is_filled_in_by_events(column: SampledColumn, is_event: pl.Series | None) -> bool:
+    """As is the date or the amount of a charge-off: events have one, and next to no other row does."""
+    if is_event is None:
+        return False
+    is_filled = column.text.is_not_null() & column.numbers.ne_missing(0)
+    filled, empty = (is_event.filter(each).drop_nulls() for each in (is_filled, ~is_filled))
+    return filled.sum() >= MISSED_EVENTS and mostly(filled) and mostly(~empty)
 
 
 def _by_value(

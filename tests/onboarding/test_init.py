@@ -416,3 +416,21 @@ def test_a_scorecard_is_asked_for_its_scaling_and_its_low_scores_are_the_events(
         assert newcomer.figures()["mean_prediction"] == pytest.approx(loans["PD"].mean(), rel=1e-3)
     else:
         assert "predictions.points" in newcomer.refusal()
+
+
+def test_a_label_may_end_in_p(newcomer, loans):
+    newcomer.write("claims.csv", loans.select(LABELLED).rename({"bad": "FraudFound_P"}))
+    assert newcomer.init("claims.csv")["outcomes"] == {"value": "FraudFound_P"}
+
+
+def test_what_a_charge_off_fills_in_and_the_year_are_no_inputs(newcomer, loans):
+    rows = loans.select(
+        LABELLED,
+        chg_off_date="default_date",
+        chg_off_principal=pl.col("bad") * pl.col("amount"),
+        Year=pl.col("ApplicationDate").dt.year() - (pl.int_range(pl.len()) % 9 == 0),
+        savings=(pl.int_range(pl.len()) % 3 == 0) * pl.col("amount"),
+    )
+    newcomer.write("loans.csv", rows)
+    found = newcomer.init("loans.csv", "--time", "ApplicationDate")["features"]
+    assert found == ["bureau_score", "amount", "Product", "savings"]
