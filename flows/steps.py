@@ -32,7 +32,7 @@ def refuse_if_outrun(config: Config, name: str) -> None:
 def assess_and_record(config: Config, name: str, is_restated: bool, has_ended: bool) -> Assessment:
     folder = config.store_folder(name)
     standing = read_incidents(folder) or ()
-    assessment = with_incidents(assess(read_history(config, name), standing))
+    assessment = with_incidents(assess(read_history(config, name, is_locked=True), standing))
     model, as_of = config.models[name], assessment.history.as_of
     log_settings(config, name, as_of)
     retired = [ended for ended, _ in assessment.data.notes.ended]

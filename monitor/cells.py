@@ -2,10 +2,9 @@
 
 Hashing the names of slices is most of the cost of a group-by. A slice's cells lie together, so here a name is
 looked up once for each run of them. Any other order gives the same result, only more slowly.
-Over a long history this saves a numeric model about a sixth of a night, against `summary.roll_up`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,26 +47,41 @@ def batches(cells: pl.LazyFrame, numbers: Numbers, *columns: pl.Expr) -> Iterato
         yield [index, *(column.to_numpy() for column in others)]
 
 
-def roll_up(cells: pl.LazyFrame, *columns: pl.Expr, terms: Callable[..., Any] = lambda *x: x) -> Cells | None:
-    """Sum by slice, day and group. The columns are the group, from −128 to 127, and then what to sum; or
-    `terms` makes these from them. None if there are no cells."""
+def roll_up(cells: pl.LazyFrame, group: pl.Expr, *terms: pl.Expr) -> Cells | None:
+    """Sum the terms by slice, day and a `group` from −128 to 127. None if there are no cells."""
     half_day, half_group, shift = 2 ** (DAY_BITS - 1), 2 ** (GROUP_BITS - 1), DAY_BITS + GROUP_BITS
     numbers: Numbers = {}
     parts = []
-    for index, day, *arrays in batches(cells, numbers, pl.col("day").cast(pl.Int64), *columns):
-        group, *values = terms(*arrays)
-        keys = index << shift | (day + half_day) << GROUP_BITS | group.astype(int) + half_group
+    for index, day, own, *values in batches(cells, numbers, pl.col("day").cast(pl.Int64), group, *terms):
+        keys = index << shift | (day + half_day) << GROUP_BITS | own.astype(int) + half_group
         parts.append(_add_neighbours(keys, values))
     if not numbers:
         return None
     keys, sums = (np.concatenate(side, axis=-1) for side in zip(*parts, strict=True))
     order = np.argsort(keys, kind="stable")
     keys, sums = _add_neighbours(keys[order], sums.take(order, axis=1))
+    day, groups = (keys >> GROUP_BITS) % 2**DAY_BITS - half_day, keys % 2**GROUP_BITS - half_group
+    return Cells(*_in_order(numbers, keys >> shift), day, groups, sums)
+
+
+def as_cells(table: pl.DataFrame, *sums: str) -> Cells:
+    """For a table that already has one row for each slice, day and `group`."""
+    numbers: Numbers = {}
+    index = np.concatenate([each for (each,) in batches(table.lazy().select(SLICE), numbers)])
+    day, group = (table[name].cast(pl.Int64).to_numpy() for name in ("day", "group"))
+    return Cells(
+        *_in_order(numbers, index),
+        day,
+        group,
+        table.select(pl.col(sums).cast(float)).to_numpy(order="fortran").T,
+    )
+
+
+def _in_order(numbers: Numbers, index: Ints) -> tuple[pl.DataFrame, Ints]:
+    """The slices sorted, and `index` renumbered to match."""
     slices = pl.DataFrame(list(numbers), dict.fromkeys(SLICE, pl.String), orient="row")
     slices = slices.with_row_index().sort(SLICE)
-    index = np.argsort(slices["index"].to_numpy())[keys >> shift]
-    day, groups = (keys >> GROUP_BITS) % 2**DAY_BITS - half_day, keys % 2**GROUP_BITS - half_group
-    return Cells(slices.drop("index"), index, day, groups, sums)
+    return slices.drop("index"), np.argsort(slices["index"].to_numpy())[index]
 
 
 def _add_neighbours(keys: Ints, values: Any) -> tuple[Ints, Floats]:

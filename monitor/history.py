@@ -14,6 +14,7 @@ from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.summary import Summary, roll_up
+from calibrant.monitor.summary.pooling import DailySums
 from calibrant.monitor.summary.takeovers import Release, StandIn
 
 REFERENCE_SPAN_DAYS = 90
@@ -105,6 +106,7 @@ class History:
     passed_over: tuple[str, ...] = ()  # files that the sources' paths cover, and that were not read
     earlier_start: date | None = None  # the first day with figures, before an edit or a restatement moved it
     input_cells: Callable[[str, pl.Series], pl.DataFrame | None] | None = None  # given a table and some days
+    daily_sums: Callable[[DailySums, pl.LazyFrame, pl.Series], pl.DataFrame] = DailySums.of  # or a cache
     releases: tuple[Release, ...] = ()
     stand_ins: tuple[StandIn, ...] = ()  # whose days are not in this history
     shadows: Mapping[str, pl.LazyFrame] = field(default_factory=dict)  # their tables, by name

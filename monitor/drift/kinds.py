@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from calibrant.monitor.arrays import CLIP, TINY, Floats, ratio
-from calibrant.monitor.cells import batches, numbers_of, roll_up
+from calibrant.monitor.cells import as_cells, batches, numbers_of, roll_up
 from calibrant.monitor.config import Model
 from calibrant.monitor.drift.baseline import fit_baseline
 from calibrant.monitor.drift.counts import ALL, Counts, counts_of
@@ -23,6 +23,7 @@ from calibrant.monitor.history import DayStatus, History
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.summary import has_outcome
+from calibrant.monitor.summary.pooling import DailySums
 
 LARGE_SHARE, EXTREME_SHARE = 0.2, 0.02  # of the reference's errors
 GROUP_ROWS, MAX_GROUPS = 100, 30  # of predicted amounts that share a threshold for large
@@ -204,23 +205,23 @@ def _error_counts(
 ) -> Counts | None:
     """Errors become events, which no outlier can sway: above the forecast, a large miss, an extreme one."""
     loss = pl.max_horizontal(-quantile * ERROR, (1 - quantile) * ERROR)  # pinball; at one half, half the size
-    detail = history.mature().filter(days).detail
-    reference = detail.filter(ALL_ROWS, pl.col("day") <= reference_end)
-    losses = reference.group_by("bin", loss=loss).agg(N.sum()).collect()
+    reference = history.mature().filter(days).detail.filter(ALL_ROWS, pl.col("day") <= reference_end)
+    losses = reference.group_by("bin", loss=loss).agg(N.sum()).sort("bin", "loss").collect()
     if losses.is_empty():
         return None
-    lows, large, extreme = _amount_groups(*losses.to_numpy().T)
-
-    def terms(bins: Floats, n: Floats, error: Floats, loss: Floats, *values: Floats) -> list[Any]:
-        group = np.searchsorted(lows, bins, side="right")
-        events: list[Any] = [error < 0, loss > large[group], loss > extreme[group]]
-        return [group, n, *(n * term for term in (*events, *values))]
-
-    cells = roll_up(detail, pl.col("bin"), N.cast(pl.Float64), ERROR, loss, *others.values(), terms=terms)
-    assert cells, "the reference's cells are among these"
+    lows, *thresholds = _amount_groups(*losses.to_numpy().T)
+    large, extreme = (pl.lit(each.tolist()).list.get(pl.col("group")) for each in thresholds)
+    events = {"above": ERROR < 0, "large": loss > large, "extreme": loss > extreme, **others}
+    # Once the reference is over, its thresholds stand, and so do the sums of every earlier day.
+    asked = DailySums(
+        "errors" if history.output is None else f"errors-{quantile}",
+        pl.col("bin").bin_intervals(lows.tolist(), labels=False),
+        {"n": N, **{name: N * term for name, term in events.items()}},
+    )
+    mature = history.days.filter(days, status=DayStatus.MATURE)["day"]
+    cells = as_cells(history.daily_sums(asked, history.summary.detail, mature), *asked.terms)
     rows, *sums = cells.sums
-    names = "above", "large", "extreme", *others
-    counts = counts_of(cells, rows > 0, rows, **dict(zip(names, sums, strict=True)))
+    counts = counts_of(cells, rows > 0, rows, **dict(zip(events, sums, strict=True)))
     return counts and replace(counts, daily=_products(history.in_outline.mature().filter(days).bins, counts))
 
 

@@ -12,6 +12,7 @@ from calibrant.monitor.config_file import select_models
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS, DayStatus, History
 from calibrant.monitor.slices import ALL_ROWS
+from calibrant.monitor.store.cache import Cache
 from calibrant.monitor.store.input_files import read_days
 from calibrant.monitor.store.plan import Plan
 from calibrant.monitor.store.settings import MadeUnder
@@ -21,8 +22,10 @@ from calibrant.monitor.summary.tables import PAIRS, SHADOW_KEYS
 from calibrant.monitor.summary.takeovers import StandIn, find_releases, find_stand_ins
 
 
-def read_history(config: Config, name: str, folder: Path | None = None) -> History:
-    """`folder` is for a store other than the configured one."""
+def read_history(
+    config: Config, name: str, folder: Path | None = None, *, is_locked: bool = False
+) -> History:
+    """`folder` is for a store other than the configured one. If the store `is_locked`, its cache is kept up."""
     folder, model = folder or config.store_folder(name), config.models[name]
     state = read_state(folder)
     if state is None:
@@ -68,6 +71,7 @@ def read_history(config: Config, name: str, folder: Path | None = None) -> Histo
         passed_over=state.passed_over,
         earlier_start=state.earlier_start,
         input_cells=partial(read_days, folder),
+        daily_sums=Cache(folder, pooled.select("day", "part"), model.segments, is_locked),
         releases=find_releases(outline.filter(is_pooled), version) if version else (),
         stand_ins=stand_ins,
         shadows=shadows,

@@ -29,7 +29,7 @@ from calibrant.monitor.summary.terms import UNWEIGHTED_TWINS, with_weights
 
 FORMAT_VERSION = 2
 STATE, SPARE_STATE = "days.parquet", "spare-days.parquet"
-OUTLINE = "outline"
+OUTLINE, CACHE = "outline", "cache"
 ROW_GROUP_CELLS = 32_768
 
 STORED_DAYS = pl.Schema(
@@ -231,8 +231,14 @@ def _implies_weights(kind: KindName, table: str) -> bool:
 def remove_unused(folder: Path, state: State | None) -> None:
     """Clear away what earlier states, and runs that died, left behind."""
     used = {*state.days["part"], state.survey} if state else set()
-    tables = {"survey", OUTLINE, *SHADOW_KEYS, *(table for kind in KINDS.values() for table in kind.tables)}
+    tables = {
+        "survey",
+        OUTLINE,
+        CACHE,
+        *SHADOW_KEYS,
+        *(table for kind in KINDS.values() for table in kind.tables),
+    }
     leftovers = [*folder.glob(".*.draft"), *(file for table in tables for file in folder.glob(f"{table}/*"))]
     for file in leftovers:
-        if file.stem not in used and file.suffix in (".parquet", ".draft"):
+        if file.name.partition(".")[0] not in used and file.suffix in (".parquet", ".draft"):
             file.unlink()

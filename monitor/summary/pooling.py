@@ -1,10 +1,12 @@
 """The one way to add up cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from calibrant.monitor.kinds.kind import MEANS, MOMENTS
+from calibrant.monitor.slices import SLICE
 
 
 def roll_up(
@@ -26,6 +28,25 @@ def roll_up(
         cells = cells.join(roll_up(cells, by, MEANS), by, nulls_equal=True, suffix="_of_group")
     sums = {name: term.sum() for name, term in terms.items()}
     return cells.group_by(by).agg(*(_pooled(name).alias(name) for name in columns), **sums)
+
+
+@dataclass(frozen=True)
+class DailySums:
+    """A roll-up by slice, day and `group`. Each day's sums rest on its own cells alone, so a store can keep them."""
+
+    name: str
+    group: pl.Expr
+    terms: Mapping[str, pl.Expr]
+    """They may use the column `group`."""
+
+    @property
+    def fingerprint(self) -> list[tuple[str, bytes]]:
+        return [(name, each.meta.serialize()) for name, each in {"group": self.group, **self.terms}.items()]
+
+    def of(self, cells: pl.LazyFrame, days: pl.Series) -> pl.DataFrame:
+        keys = [*SLICE, "day", "group"]
+        cells = cells.filter(pl.col("day").is_in(days.implode())).with_columns(group=self.group)
+        return roll_up(cells, keys, (), **self.terms).sort(keys).collect()
 
 
 def _pooled(column: str) -> pl.Expr:
