@@ -123,4 +123,4 @@ def _print_model(model: ModelRun, stdout: Console) -> None:
     for note in model.notes:
         stderr.print(f"  {printable(note)}", style="dim", soft_wrap=True)
     days = f"{model.days_read:,} {'day' if model.days_read == 1 else 'days'}"
-    stdout.print(f"  Read {days}. Report: {model.report}", soft_wrap=True)
+    stdout.print(f"  Read {days}." + (f" Report: {model.report}" if model.report else ""), soft_wrap=True)

@@ -19,7 +19,7 @@ from calibrant.flows.workers import WorkerDiedError, result_of, side_by_side
 from calibrant.monitor.assessment import Assessment
 from calibrant.monitor.config import Config
 from calibrant.monitor.config_file import select_models
-from calibrant.monitor.errors import CalibrantError, DataError, UsageError
+from calibrant.monitor.errors import CalibrantError, DataError, NothingDueError, UsageError
 from calibrant.monitor.incidents import retire
 from calibrant.monitor.incidents.incident import Incident
 from calibrant.monitor.incidents.log import log_settings
@@ -30,8 +30,8 @@ from calibrant.monitor.store.state import SPARE_STATE, NewerStoreError, State, r
 from calibrant.reports import write_index, write_report
 from calibrant.reports.delivery import Announcement, Outbox, Receipt, beat, deliver, notify_failure
 from calibrant.reports.exports import write_daily_metrics, write_prometheus
-from calibrant.reports.glance import retired_glance
-from calibrant.reports.index import INDEX, mark_started, note_retired
+from calibrant.reports.glance import retired_glance, unjudged_glance
+from calibrant.reports.index import INDEX, mark_started, note_unreported
 from calibrant.reports.wording.data import remarks
 from calibrant.reports.wording.verdict import Verdict, retired_verdict, verdict
 
@@ -237,7 +237,14 @@ class _Job:
         is_left = bool(has_ended and previous and not (self.rebuild or self.restate))
         if not self.rebuild:  # whose state may be the spare, and older than some parts
             remove_unused(folder, previous)  # or a model that fails every night would fill the disk
-        days_read = set() if is_left else self._fill_store(runner, folder, previous)
+        try:
+            days_read = set() if is_left else self._fill_store(runner, folder, previous)
+        except NothingDueError as reason:
+            if previous:
+                raise
+            glance = unjudged_glance(config.models[name], str(reason))
+            note_unreported(config.reports_folder / name, glance)
+            return ModelRun(name, Verdict(glance.state, str(reason)))
         refuse_if_outrun(config, name)
         if is_left:
             return self._leave_retired(folder)
@@ -253,7 +260,7 @@ class _Job:
         model = self.config.models[self.name]
         log_settings(self.config, self.name, self.as_of)
         retire(folder, self.as_of)
-        report = note_retired(self.config.reports_folder / self.name, retired_glance(model))
+        report = note_unreported(self.config.reports_folder / self.name, retired_glance(model))
         return ModelRun(self.name, retired_verdict(model), report, is_recorded=True)
 
     def _look_back(self, runner: Runner, latest: State) -> ModelRun:

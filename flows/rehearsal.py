@@ -12,7 +12,7 @@ from calibrant.flows.filling import fill
 from calibrant.monitor.assessment import Assessment, assess
 from calibrant.monitor.checks.findings import OutcomesMissing, PredictionsStopped
 from calibrant.monitor.config import Config
-from calibrant.monitor.errors import CalibrantError
+from calibrant.monitor.errors import CalibrantError, NothingDueError
 from calibrant.monitor.history import OBSERVED, DayStatus, History
 from calibrant.monitor.incidents import identify
 from calibrant.monitor.kinds import kind_of
@@ -31,6 +31,8 @@ def rehearse(config: Config, name: str, as_of: date) -> list[Remark]:
     try:
         with scratch_folder() as scratch:
             return [*_rehearse(config, name, as_of, scratch)]
+    except NothingDueError as reason:
+        return [Remark(Level.WARNING, f"{reason} Until then, little can be checked.")]
     except (CalibrantError, OSError) as error:
         return [Remark(Level.FAULT, str(error))]
     except (Exception, PanicException) as error:  # noqa: BLE001  # the other models are still to be checked

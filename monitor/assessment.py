@@ -124,7 +124,7 @@ class Assessment:
 
     @cached_property
     def lines(self) -> tuple[Line, ...]:
-        days = self.history.days["day"]
+        days = self.history.deliveries["day"]
         is_in_season = len(days) and not self.data.off_season_since
         extents = {
             Claim.DATA: Extent(through=days[-1] if is_in_season else None),

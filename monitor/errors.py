@@ -17,6 +17,10 @@ class DataError(CalibrantError):
     """The data or the store cannot give a trustworthy figure."""
 
 
+class NothingDueError(DataError):
+    """Forecasts have been issued, but all are for days to come. It is no fault in a model that is new."""
+
+
 class SourceBusyError(DataError):
     """A source cannot be read just now, and may be readable in a moment."""
 

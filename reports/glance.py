@@ -75,5 +75,15 @@ def retired_glance(model: Model) -> Glance:
     )
 
 
+def unjudged_glance(model: Model, reason: str) -> Glance:
+    return Glance(
+        state=Status.WAITING.value,
+        tone="wait",
+        status="Not judged yet",
+        headline=reason,
+        description=model.description,
+    )
+
+
 def _excess(outcome: float | None, prediction: float | None) -> float | None:
     return round((outcome - prediction) / abs(prediction), 4) if prediction and outcome is not None else None

@@ -124,8 +124,8 @@ def note_verdict(folder: Path, as_of: date, glance: Glance) -> None:
     _write_note(folder, note)
 
 
-def note_retired(folder: Path, glance: Glance) -> Path | None:
-    """It keeps its nights, and its last report, which is returned."""
+def note_unreported(folder: Path, glance: Glance) -> Path | None:
+    """For a model with no report tonight. It keeps its nights, and its last report, which is returned."""
     last = _read_note(folder)
     _write_note(folder, last | asdict(glance))
     return folder / f"{last['as_of']}.html" if "as_of" in last else None

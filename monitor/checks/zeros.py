@@ -21,6 +21,7 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.sources.absence import STRAY_ZEROS, Absence
 
 WATCHED_SLICE = 0.002  # of the rows: one store in 500
+TAIL = 8  # silences
 SOME_LOST = 0.9  # of the usual share of rows that are listed
 LOST_AMOUNT = (0.6, 1.2)  # in logarithms: the fall in the amounts, over that in the rows that are listed
 
@@ -181,12 +182,11 @@ def _hazard(weekdays: Ints, rows: Floats, listed: Floats, forecast: Floats) -> F
 
 
 def _runs(index: int, hazard: Floats, listed: Floats, bar: float) -> list[Silence]:
-    """A slice's silences that are open, or long. Where sales come in bursts, its usual ones raise the bar."""
+    """A slice's silences that are open, or past the bar."""
     ends = np.append(np.flatnonzero(listed[:, index]), len(listed))
     starts, sums = np.append(0, ends[:-1] + 1), running(hazard[:, index])
     evidence = sums[ends] - sums[starts]
-    while len(usual := np.sort(evidence[:-1][evidence[:-1] < bar])) >= 3 and 3 * usual[-3] > bar:
-        bar = 3 * usual[-3]
+    bar = _raised(bar, evidence[:-1])
     is_open = ends == len(listed)
     return [
         Silence(
@@ -198,6 +198,19 @@ def _runs(index: int, hazard: Floats, listed: Floats, bar: float) -> list[Silenc
         )
         for run in np.flatnonzero((evidence >= bar) | (is_open & (evidence > 0)))
     ]
+
+
+def _raised(bar: float, evidence: Floats) -> float:
+    """If days are independent, the evidence of a silence has an exponential tail of scale 1. Where sales come in
+    bursts the scale is larger. It is the mean excess of the longest silences that are not past the bar themselves."""
+    scale = 1.0
+    while (
+        len(longest := np.sort(evidence[(evidence > 0) & (evidence < bar * scale)])[-TAIL - 1 :]) > TAIL / 2
+    ):
+        if (excess := float(np.mean(longest[1:] - longest[0]))) <= scale:
+            break
+        scale = excess
+    return bar * scale
 
 
 def _left_out(history: History, daily: Daily, sums: Sums) -> Iterator[ZerosLeftOut]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from calibrant.monitor.config import Model
-from calibrant.monitor.errors import DataError
+from calibrant.monitor.errors import DataError, NothingDueError
 from calibrant.monitor.history import DayStatus
 from calibrant.monitor.sources.batch import Batch
 from calibrant.monitor.sources.changes import Changes, changes, reach
@@ -241,6 +241,8 @@ def _labels(survey: Survey, model: Model) -> str:
 def _refuse_if_unusable(survey: Survey, days: pl.DataFrame, model: Model, as_of: date) -> None:
     path, undated = model.predictions.path, survey.undated_rows
     refuse_if_too_many({Reason.NO_DATE: undated}, int(survey.predictions["rows"].sum()), path, {})
+    if days.is_empty() and model.predictions.lead_column and (due := survey.made_by(as_of)["day"].min()):
+        raise NothingDueError(f"Every forecast is for a day after {as_of}. The first are for {due!s}.")
     if days.is_empty():
         first = survey.predictions["day"].min()
         cause = (

@@ -62,6 +62,13 @@ def test_an_issue_that_is_cut_short_is_one_incident_and_no_later_issue_is_known(
     assert_same_history(history, afresh(34))
 
 
+def test_forecasts_that_are_all_for_days_to_come_are_waited_for(planner, world):
+    planner.export(planner.rows(days=3))
+    night = planner.configure().night(0)
+    assert (night.failure, night.verdict.status) == (None, "waiting")
+    assert f"first are for {day(1)}" in (world.folder / "calibrant-output/reports/index.html").read_text()
+
+
 def test_a_new_version_s_forecasts_are_no_shadows_of_older_leads(planner):
     rows = planner.rows(days=20).with_columns(v=pl.when(day(10) > MADE).then(1).otherwise(2))
     planner.export(rows)
