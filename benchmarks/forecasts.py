@@ -2,7 +2,7 @@
 
     python benchmarks/forecasts.py [--runs 20] [--only TEXT]
 
-It prints the tables of docs/forecasts.md. Each run has 270 days, and every forecast is the true mean.
+It prints the counts behind the tables of docs/forecasts.md. Each run has 270 days, and every forecast is the true mean.
 """
 
 import argparse

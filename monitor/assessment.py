@@ -12,7 +12,7 @@ from calibrant.monitor.explain.rules import Explanation
 from calibrant.monitor.figures import Figures, gather_figures
 from calibrant.monitor.figures.slices import SliceStatus
 from calibrant.monitor.findings import Extent, Finding, IncidentKind
-from calibrant.monitor.history import History
+from calibrant.monitor.history import DayStatus, History
 from calibrant.monitor.incidents.incident import Incident
 from calibrant.monitor.incidents.log import Event
 from calibrant.monitor.inputs.check import InputCheck, check_inputs
@@ -156,14 +156,15 @@ class Assessment:
             return Line(claim, State.WARNING, extent, tuple(slices_of(next(tables).filter("change"))))
         if claim is Claim.LIMITS and any(each.light is Light.AMBER for each in self.limits):
             return Line(claim, State.WARNING, extent, (Slice(),))
-        if claim in (Claim.OUTCOMES, Claim.RANKING) and extent.through and self._is_blinded:
+        if claim in (Claim.OUTCOMES, Claim.RANKING) and self._is_blinded(extent):
             return Line(claim, State.UNJUDGED, Extent(obstacle=Blinded.BY_DATA_FAULT))
         return Line(claim, State.HOLDS if extent.through else State.UNJUDGED, extent)
 
-    @property
-    def _is_blinded(self) -> bool:
-        faults = (each for each in self.data.findings if each.leaves_days_incomplete and not each.closed)
-        return any(self.history.mature_days[-1] in each.days for each in faults)
+    def _is_blinded(self, extent: Extent) -> bool:
+        faults = [each for each in self.data.findings if each.leaves_days_incomplete and not each.closed]
+        if (days := self.history.mature_days).is_empty():
+            return bool(faults) and DayStatus.INCOMPLETE in self.history.days["status"]
+        return bool(extent.through) and any(days[-1] in each.days for each in faults)
 
     @property
     def waiting_line(self) -> Line | None:

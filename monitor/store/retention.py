@@ -72,9 +72,8 @@ def _runs_from_oldest(has_lost: pl.Expr, is_unread: pl.Expr) -> pl.Expr:
 def _with_losses_tonight(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.DataFrame:
     """A gain is a negative loss. Deleting repeats or unusable rows is no loss, and nor is a new label."""
     outcomes = plan.model.outcomes
-    now = _with_predictions(remade).select(
-        "day", pl.col(_COUNTS).name.suffix("_now"), lacking_now=OBSERVED - pl.col("with_outcome")
-    )
+    lacking = OBSERVED - pl.col("outcomes" if outcomes.omits_zeros else "with_outcome")
+    now = _with_predictions(remade).select("day", pl.col(_COUNTS).name.suffix("_now"), lacking_now=lacking)
     days = _with_predictions(stored).join(now, on="day", how="left", maintain_order="left")
     fall = {name: pl.col(name) - pl.col(f"{name}_now").fill_null(0) for name in _COUNTS}
     if outcomes.path:  # new outcomes must not hide the loss of old ones

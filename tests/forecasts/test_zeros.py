@@ -34,6 +34,7 @@ def test_the_default_names_the_remedy_and_the_remedy_restates_every_day(shop, wo
     assert [(each.kind, each.cause) for each in night.incidents] == [("data", "zeros left out")]
     assert 'missing = "zero"' in night.verdict.headline
     assert f"{(rows['y'] == 0).sum():,} mature rows" in night.verdict.headline
+    assert "until the fault in the data is mended" in night.verdict.lines[2]
     printed = calibrant("metrics", "--config", world.config, "--format", "json")
     assert (printed.json, "withheld" in printed.err) == ([], True)
 
@@ -99,6 +100,15 @@ def test_days_gain_their_zeros_as_they_mature_and_nights_equal_a_run_from_scratc
     assert (young["day"].to_list(), young["with_outcome"].sum()) == ([day(8), day(9)], 0)
     assert figures(history) == by_hand(rows.filter(day(7) >= DAY))
     assert_same_history(history, afresh(9))
+
+
+def test_sales_that_are_purged_do_not_become_zeros(shop, world):
+    shop.export(rows := shop.rows(days=12))
+    shop.configure(missing="zero").fill(9)
+    for purged in (3, 5):
+        shop.export(rows, lost=day(purged) > DAY).fill(11)
+    shop.configure(missing="ignore").fill(11)
+    assert figures(shop.configure(missing="zero").fill(11)) == by_hand(rows)
 
 
 def test_init_proposes_zero_and_check_blames_nothing_else(shop, world, calibrant, monkeypatch):
