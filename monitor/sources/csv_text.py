@@ -19,6 +19,10 @@ SEPARATORS = ",;\t|"
 _BLOCK_CHARACTERS = 2**18  # small enough to stay in the processor's cache
 _REQUEST_BYTES = 2**23
 _HEAD_LINES = 50
+_MISNAMED = {  # by their first bytes
+    b"PK\x03\x04": "a workbook or a zip archive. Name it .xlsx, or unpack it.",
+    b"PAR1": "Parquet. Name it .parquet.",
+}
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 _LINE_OF_SPACES = r"(?m)^[ \t]+$"
 _LINE_WITH_OPEN_QUOTE = r'(?m)^[^"\n]*("[^"\n]*"[^"\n]*)*"[^"\n]*$'
@@ -126,6 +130,9 @@ def opened_text(file: str, encoding: str) -> Iterator[TextIO]:
             with io.TextIOWrapper(plain, encoding) as text:
                 yield text
     except UnicodeError:
+        with opened_bytes(file) as stored:
+            if not compression and (remedy := _MISNAMED.get(stored.read(4))):
+                raise DataError(f"{file} is not CSV, but {remedy}") from None
         raise DataError(
             f"{file} is not {encoding} text. Save it as UTF-8, or set `encoding` (or --encoding) to its own, "
             'such as "cp1252", "latin-1" or "utf-16".'

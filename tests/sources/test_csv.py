@@ -129,3 +129,10 @@ def test_a_file_that_is_rewritten_during_a_run_is_parsed_again(world):
                 assert connection.sql(f"SELECT count(*) FROM {table.relation}").fetchall() == [
                     (len(lines) - 1,)
                 ]
+
+
+@pytest.mark.parametrize(("write", "name"), [("write_excel", ".xlsx"), ("write_parquet", ".parquet")])
+def test_another_format_under_the_name_of_a_csv_is_named(world, write, name):
+    getattr(ROWS, write)(world.folder / f"p{name}")
+    (world.folder / f"p{name}").rename(world.folder / "p.csv")
+    assert f"Name it {name}" in world.configure({"path": "p.csv"}).failure()
