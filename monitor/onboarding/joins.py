@@ -41,7 +41,7 @@ def check_ids(history: History, survey: Survey, mature: pl.DataFrame | None) -> 
             "onboarding_ids", model=model, first=history.days["day"][0], as_of=history.as_of
         )
         predictions, recurring, outcomes, unmatched = connection.sql(counting).fetchall()[0]
-    if not model.outcomes.time and recurring > 0.01 * predictions:
+    if recurring > 0.01 * predictions:
         yield Remark(
             Level.FAULT if recurring > 0.1 * predictions else Level.WARNING,
             f"Ids recur: {recurring:,} of {predictions:,} predictions share their id with one on another day, and "
