@@ -4,10 +4,12 @@ By default it gives the table of targets in docs/performance.md. The other parts
 """
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
@@ -132,6 +134,10 @@ options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"{min(unknown)} is not a part. Choose from {', '.join(PARTS)}.")
 workload.CACHE, workload.SEED = options.data, options.seed
+
+# An installed package comes compiled. A checkout under PYTHONDONTWRITEBYTECODE would be compiled in each timed run.
+for layer in ("cli", "flows", "monitor", "reports", "sql"):
+    compileall.compile_dir(Path(find_spec(f"calibrant.{layer}").origin).parent, quiet=1)
 
 for part in [PARTS[name] for name in options.parts] or TARGETS:
     with tempfile.TemporaryDirectory() as scratch:
