@@ -15,7 +15,6 @@ def _of_rows(rows: CellBatch) -> Figures:
     weight, p, y = (rows[name] for name in ("weight", *MEANS))
     return {
         "median_error": np.mean(_middles(rows, np.abs(p - y), weight), axis=0),
-        "share_covered": rows.mean((p >= y).astype(float), weight),
         "rank_correlation": rows.correlation(rows.ranks(p, weight)[0], rows.ranks(y, weight)[0], weight),
         **dict.fromkeys(_OF_CLUSTERS, np.full(len(rows.sizes), np.nan)),
     }
@@ -46,7 +45,6 @@ def _of_clusters(cells: CellBatch) -> Figures:
 
     return {
         "median_error": np.mean([median(step) for step in _middles(cells, np.abs(error), weight)], axis=0),
-        "share_covered": cells.mean((error >= 0).astype(float), weight),
         "rank_correlation": cells.correlation(p_rank, y_rank, weight),
         "cluster_correlation": cells.correlation(p, y, weight),
         "cluster_m2_prediction": cells.total(weight * cells.centred(p, weight) ** 2),
@@ -62,9 +60,17 @@ def _middles(cells: CellBatch, values: Floats, weight: Floats) -> list[Floats]:
     return [rising[cells.starts + count.astype(np.int64)] for count in before]
 
 
+def _coverage(cells: CellBatch) -> Figures:
+    """A stored error is rounded, but keeps its sign."""
+    return {"share_covered": cells.mean((cells["error"] >= 0).astype(float), cells["weight"])}
+
+
+# Apart, since each night's export wants it for every day and slice, and it needs no sorting.
+COVERAGE = Scan(table="detail", reads=("weight",), gives=("share_covered",), reduce=_coverage)
+
 ORDER_STATISTICS = Scan(
     table="detail",
     reads=("n", "weight", *MEANS),
-    gives=("median_error", "share_covered", "rank_correlation", *_OF_CLUSTERS),
+    gives=("median_error", "rank_correlation", *_OF_CLUSTERS),
     reduce=lambda cells: _of_rows(cells) if cells.exact else _of_clusters(cells),
 )

@@ -9,13 +9,13 @@ import polars as pl
 from calibrant.monitor.kinds.kind import MEANS, MOMENTS
 from calibrant.monitor.kinds.metric import Formulas
 from calibrant.monitor.metrics.calibration import CALIBRATION_FITS
-from calibrant.monitor.metrics.order import ORDER_STATISTICS
+from calibrant.monitor.metrics.order import COVERAGE, ORDER_STATISTICS
 from calibrant.monitor.metrics.periods import band_of
 from calibrant.monitor.metrics.ranking import RANKING
 from calibrant.monitor.metrics.scans import Scan, scan_groups
 from calibrant.monitor.summary import Summary, roll_up
 
-SCANS = (RANKING, CALIBRATION_FITS, ORDER_STATISTICS)
+SCANS = (RANKING, CALIBRATION_FITS, ORDER_STATISTICS, COVERAGE)
 NUMBER = "group_number"
 
 
