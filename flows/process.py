@@ -19,5 +19,7 @@ def _keep_freed_memory() -> None:
     """glibc hands each freed array back to the system, and faulting its pages in again can outlast the arithmetic."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_threshold = -1, -3  # their numbers in malloc.h
-        mallopt(trim_threshold, 64 * 2**20)
-        mallopt(mmap_threshold, 4 * 2**20)  # from this size, numpy asks for huge pages
+        mallopt(trim_threshold, 128 * 2**20)
+        mallopt(
+            mmap_threshold, 32 * 2**20
+        )  # the most that it allows, and more than a column of a chunk of rows

@@ -39,7 +39,9 @@ def judge_losses(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.D
     has_lost = (
         pl.when(is_unread).then("frozen").otherwise((pl.max_horizontal(*tonight.values()) > 0) & ~is_accepted)
     )
-    is_oldest = _runs_from_oldest(has_lost, is_unread)
+    # As columns, since an expression is worked out again wherever it is used.
+    days = days.with_columns(has_lost=has_lost, is_oldest=_runs_from_oldest(has_lost, is_unread))
+    has_lost, is_oldest = pl.col("has_lost"), pl.col("is_oldest")
     is_purged = is_oldest | _predates_feed(plan) | (is_unread & ~pl.col("held"))
     # Frozen for a cancelled loan, a young day would never mature.
     is_mature = pl.col("status") != DayStatus.YOUNG
@@ -48,6 +50,7 @@ def judge_losses(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.D
     is_frozen |= (
         has_lost & is_oldest & is_frozen.shift(fill_value=False) & (pl.max_horizontal(*tonight.values()) > 1)
     )
+    days, is_frozen = days.with_columns(is_frozen=is_frozen), pl.col("is_frozen")
     return days.select(
         "day",
         frozen=is_frozen,

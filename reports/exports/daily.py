@@ -13,7 +13,6 @@ from calibrant.monitor.config import Config
 from calibrant.monitor.history import HAS_FIGURES, History
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.metrics import metrics
-from calibrant.monitor.metrics.stored import DAILY_ROWS
 from calibrant.monitor.slices import ALL_ROWS, SLICE
 from calibrant.monitor.store import replace_file
 from calibrant.monitor.store.state import read_state
@@ -28,6 +27,7 @@ OF_SUMS: tuple[str, ...] = (
 )
 OF_SUMS += ("brier", "log_loss", "mae", "rmse", "wape", "coverage", "accuracy", "wis")
 OF_BINS = ("auc",)  # for all rows only: a slice's would have the whole store read again
+BATCH_CELLS = 3_000_000  # the days of so many are scored at a time, which bounds the memory
 
 COLUMNS = pl.Schema(
     {"model": pl.String(), "day": pl.Date(), "segment": pl.String(), "value": pl.String()}
@@ -48,13 +48,13 @@ def write_daily_metrics(config: Config, history: History, read: Collection[date]
     days = state.days.join(history.days.filter(HAS_FIGURES), "day", "semi", maintain_order="left")
     marks = days.select("signature", "matches", "settings", "with_outcome", "events").rows()
     stamps = [zlib.crc32(repr((mark, history.model.segments)).encode()) for mark in marks]
-    days = days.select("day", "rows", stamp=pl.Series(stamps, dtype=pl.UInt32))
+    days = days.select("day", "cells", stamp=pl.Series(stamps, dtype=pl.UInt32))
     before = _read(path)
     kept = before.join(days, ["day", "stamp"], "semi").filter(~pl.col("day").is_in(list(read)))
     changed = days.join(kept, "day", "anti").sort("day")
     if changed.is_empty() and len(kept) == len(before) and path.exists():
         return
-    batches = changed.with_columns(batch=pl.col("rows").cum_sum() // DAILY_ROWS).partition_by("batch")
+    batches = changed.with_columns(batch=pl.col("cells").cum_sum() // BATCH_CELLS).partition_by("batch")
     computed = (_computed(each, batch) for each in (history, *history.outputs.values()) for batch in batches)
     table = pl.concat([kept, *computed], how="diagonal_relaxed")
     file = io.BytesIO()
