@@ -234,7 +234,8 @@ class _Job:
         # A retired model ends once a run has judged its last outcomes. Its sources may then be gone.
         judged_to = previous.as_of if previous else self.as_of
         has_ended = config.models[name].has_ended(min(self.as_of, judged_to + timedelta(1)))
-        is_left = bool(has_ended and previous and not (self.rebuild or self.restate))
+        was_seen_retired = previous and config.models[name].has_retired(previous.as_of)  # and not outrun
+        is_left = bool(has_ended and was_seen_retired and not (self.rebuild or self.restate))
         if not self.rebuild:  # whose state may be the spare, and older than some parts
             remove_unused(folder, previous)  # or a model that fails every night would fill the disk
         try:

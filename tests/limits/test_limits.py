@@ -279,6 +279,9 @@ def test_a_breach_acknowledged_while_it_waits_to_close_comes_back_when_clearly_w
     assert world.night(13).verdict.status == "incident"
 
 
-def test_a_model_that_scores_after_its_retirement_is_not_left_unwatched(world):
+@pytest.mark.parametrize("was_run", [False, True])
+def test_a_model_that_scores_after_its_retirement_is_not_left_unwatched(world, was_run):
     world.write("p.parquet", graded([GOOD] * 20)).configure(retired=day(9))
+    if was_run:
+        world.fill(9)
     assert all("go on to 2024-01-20" in world.failure(night) for night in (19, 20))
