@@ -55,7 +55,7 @@ class Finding:
     """The class or quantile that it was found in. None for the model as a whole."""
     offset: Offset | None = None
     parts: tuple["Finding", ...] = ()
-    """For a model with several outputs: what was found in each, those that are still open first."""
+    """For a model with several outputs or leads: what was found in each, those that are still open first."""
 
     @property
     def outputs(self) -> tuple[str, ...]:

@@ -1,30 +1,51 @@
-"""One change shows in several of a model's outputs, and is one finding."""
+"""One change shows in several of a model's outputs, or at one lead after another, and is one finding."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
+
 from calibrant.monitor.findings import Finding, IncidentKind
-from calibrant.monitor.kinds import Declared, kind_of
+from calibrant.monitor.history import History
+from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.kinds.outputs import Outputs
+from calibrant.monitor.slices import SLICE, Slice, slices_of
 
 Found = TypeVar("Found", bound=Finding)
 
 _OF_A_MOVE = {IncidentKind.DRIFT, IncidentKind.RANKING}
+_DAYS = {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 31}
 
 
-def joined(findings: Iterable[Found], model: Declared) -> tuple[Found, ...]:
+def joined(findings: Iterable[Found], history: History) -> tuple[Found, ...]:
     """Each group keeps the identity of its earliest finding, and is open while any of its `parts` is."""
-    outputs = kind_of(model).outputs
-    assert outputs
+    model, outputs = history.model, kind_of(history.model).outputs
+    if not (outputs or model.predictions.lead_column):
+        return tuple(findings)
+    leads = _Leads(history)
+
+    def belongs(found: Found, group: list[Found]) -> bool:
+        if _began(found) > (_last_to_close(group).closed or date.max):
+            return False
+        if outputs and _is_in_another_output(found, group, outputs):
+            return True
+        return any(leads.carry_over(part, found) for part in group)
+
     groups: list[list[Found]] = []
     for found in sorted(findings, key=_precedence):
-        if group := next((each for each in groups if _belongs(found, each, outputs)), None):
+        if group := next((each for each in groups if belongs(found, each)), None):
             group.append(found)
         else:
             groups.append([found])
-    return tuple(map(_as_one, groups))
+    return tuple(_as_one(group, leads) if outputs or len(group) > 1 else group[0] for group in groups)
+
+
+def _began(found: Finding) -> date:
+    return found.started or found.opened
 
 
 def _precedence(found: Finding) -> tuple[date, bool, bool, float]:
@@ -32,12 +53,12 @@ def _precedence(found: Finding) -> tuple[date, bool, bool, float]:
     return found.opened, is_ranking, found.output is None, -round(getattr(found, "z", 0), 6)
 
 
-def _belongs(found: Finding, group: list[Found], outputs: Outputs) -> bool:
+def _is_in_another_output(found: Finding, group: list[Found], outputs: Outputs) -> bool:
     """It began with the group, or it is what the group's change was bound to bring about in the same rows."""
-    first, began = group[0], found.started or found.opened
+    first, began = group[0], _began(found)
     # Cases that move to a class are ones that it scored low, so a move spoils the ranking too.
     is_alike = found.kind == first.kind or (outputs.are_exclusive and {found.kind, first.kind} == _OF_A_MOVE)
-    if not is_alike or began > (_last_to_close(group).closed or date.max):
+    if not is_alike:
         return False
     is_nested = found.slice == first.slice or found.slice.is_all_rows or first.slice.is_all_rows
     named = {name for each in group for name in each.outputs}
@@ -46,13 +67,59 @@ def _belongs(found: Finding, group: list[Found], outputs: Outputs) -> bool:
     return (is_nested and began <= first.opened) or (is_same_signal and follows)
 
 
+@dataclass(frozen=True)
+class _Leads:
+    """An issue's forecasts fall due one lead after another, so a fault in it shows at each in turn."""
+
+    history: History
+
+    @cached_property
+    def wait(self) -> float:
+        """The usual days from one issue to the next."""
+        waits = np.diff(sorted(map(date.toordinal, self.history.issues)))
+        return float(np.median(waits)) if waits.size else 1
+
+    @cached_property
+    def longest(self) -> float:
+        slices = slices_of(self.history.in_outline.summary.bins.select(SLICE).unique().collect())
+        return max(self._split(each)[1] or 0 for each in slices)
+
+    def carry_over(self, earlier: Finding, found: Finding) -> bool:
+        (earlier_rest, earlier_lead), (rest, lead) = self._split(earlier.slice), self._split(found.slice)
+        if rest != earlier_rest or (lead is None and earlier_lead is None):
+            return False
+        delay = (self.longest if lead is None else lead) - (earlier_lead or 0)
+        is_in_turn = (_began(found) - earlier.opened).days <= self.wait + max(delay, 0)
+        match earlier.kind, found.kind:
+            case IncidentKind.MISCALIBRATION, IncidentKind.MISCALIBRATION:  # a state, with no date of its own
+                is_alike = getattr(found, "direction", 0) == getattr(earlier, "direction", 0)
+                return is_in_turn or (is_alike and found.opened < (earlier.closed or date.max))
+            case IncidentKind.DRIFT, IncidentKind.MISCALIBRATION:
+                return is_in_turn and _began(found) >= _began(earlier)
+        return is_in_turn and found.kind == earlier.kind
+
+    def _split(self, part: Slice) -> tuple[set[tuple[str, str | None]], float | None]:
+        """A slice's other columns and values, and its lead in days. With no unit, a lead counts issues."""
+        model, pairs = self.history.model, set(zip(part.columns, part.values, strict=True))
+        source = model.predictions
+        for column, value in pairs:
+            if model.is_by_lead(column) and (count := re.search(r"-?\d+", value or "")):
+                unit = _DAYS[source.lead_unit] if source.lead_unit else self.wait if source.lead else 1
+                return pairs - {(column, value)}, int(count[0]) * unit
+        return pairs, None
+
+
 def _last_to_close(group: list[Found]) -> Found:
     return max(group, key=lambda each: each.closed or date.max)
 
 
-def _as_one(group: list[Found]) -> Found:
-    last = _last_to_close(group)
-    parts = sorted(
-        group, key=lambda each: (bool(each.closed and not last.closed), not each.offset, not each.output)
-    )
-    return replace(group[0], closed=last.closed, closed_because=last.closed_because, parts=tuple(parts))
+def _as_one(group: list[Found], leads: _Leads) -> Found:
+    last, model = _last_to_close(group), leads.history.model
+
+    def rank(part: Finding) -> tuple[bool, ...]:
+        is_over = bool(part.closed and not last.closed)
+        is_older = bool(model.predictions.lead_column) and (_began(group[0]) - _began(part)).days > leads.wait
+        return is_over, not part.offset, is_older, model.is_by_lead(part.slice.segment), not part.output
+
+    parts = tuple(sorted(group, key=rank))
+    return replace(group[0], closed=last.closed, closed_because=last.closed_because, parts=parts)

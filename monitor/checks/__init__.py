@@ -1,6 +1,6 @@
 """Data incidents: silence and broken feeds must not look like health."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -19,6 +19,7 @@ from calibrant.monitor.checks import (
 from calibrant.monitor.checks.daily import Daily, read_daily
 from calibrant.monitor.checks.excusing import is_excused
 from calibrant.monitor.checks.findings import DataFinding, OutcomesStalled, OutcomesThinned, ZerosLeftOut
+from calibrant.monitor.checks.floors import without_floors
 from calibrant.monitor.checks.notes import DataNotes, notes
 from calibrant.monitor.findings import Extent
 from calibrant.monitor.history import DayStatus, History
@@ -64,7 +65,7 @@ def check_data(history: History) -> DataCheck:
         *(replace(each, stand_in=standing_in) for each in stopped),
         *collapsed,
         *predictions.unusable(history, days),
-        *constant,
+        *joined(constant, history),
         *retention.lost_rows(history, days),
         *thinned,
         *missing,
@@ -73,9 +74,9 @@ def check_data(history: History) -> DataCheck:
         *outcomes.none_observed(model, days),
         *horizon.horizon_too_short(history, days),
         *declined.declined_read_as_good(history, cells),
-        *jumps,
+        *joined(jumps, history),
     ]
-    incomplete = {day for each in findings if each.leaves_days_incomplete for day in each.days}
+    incomplete = {day for each in (*findings, *constant) if each.leaves_days_incomplete for day in each.days}
     incomplete.update(days.filter(retention.IS_STUNTED)["day"], passing, lagging)
     incomplete.update(filter(model.excludes, days["day"]) if model.exclude else ())
     findings = [each for each in findings if not is_excused(each, history)]
@@ -101,8 +102,21 @@ def _scores(
 
 
 def _scores_of_outputs(history: History, collapsed: Sequence[DataFinding]) -> ScoreFaults:
-    found = {name: _scores(own, *_read(own), collapsed) for name, own in history.outputs.items()}
-    constant = (replace(each, output=name) for name, (own, _, _) in found.items() for each in own)
-    jumps = (replace(each, output=name) for name, (_, own, _) in found.items() for each in own)
-    extent = max((extent for *_, extent in found.values()), key=lambda extent: extent.through or date.min)
-    return joined(constant, history.model), joined(jumps, history.model), extent
+    read = {name: _read(own) for name, own in history.outputs.items()}
+
+    def of_all(found: Mapping[str, Iterable[DataFinding]]) -> list[DataFinding]:
+        named = [replace(each, output=name) for name, own in found.items() for each in own]
+        return without_floors(named, history, read)
+
+    constant = of_all(
+        {
+            name: scores.constant(history.outputs[name], daily, scores.fullest_bins(days, cells))
+            for name, (days, daily, cells) in read.items()
+        }
+    )
+    jumps, extents = {}, []
+    for name, (_, daily, _) in read.items():
+        faults = [*collapsed, *(each for each in constant if each.output == name)]
+        jumps[name], extent = scores.jumped(history.outputs[name], daily, faults)
+        extents.append(extent)
+    return constant, of_all(jumps), max(extents, key=lambda extent: extent.through or date.min)

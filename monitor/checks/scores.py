@@ -70,7 +70,9 @@ def jumped(history: History, daily: Daily, faults: list[DataFinding]) -> tuple[l
 
     Rows that go missing or fall back to one score move the mean too. Such `faults` explain a jump that comes with them.
     """
-    skip = [day for fault in faults if fault.slice.is_all_rows and fault.blocks_advice for day in fault.days]
+    # At the start of a season, one lead is all the rows of its day.
+    wide = (each for each in faults if each.slice.is_all_rows or history.model.is_by_lead(each.slice.segment))
+    skip = [day for fault in wide if fault.blocks_advice for day in fault.days]
     sums, settings = daily.sums * daily.per_step(~pl.col("day").is_in(skip)), history.model.drift
     is_signed = bool((daily.sums.score[:RECENT_STEPS] < 0).any())
     gauge = Gauge(

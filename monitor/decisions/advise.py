@@ -37,6 +37,7 @@ def advise(
     question: Question = TONIGHT,
 ) -> Decision:
     """The decision, on the days that show the model as it is now."""
+    alarms = [part for each in alarms for part in getattr(each, "parts", ()) or (each,)]
     if history.outputs:
         return _advise_outputs(history, data, alarms, ledger, question)
     alarms = [each for each in alarms if each.kind in _SPELLS and each.closed_because != SUPERSEDED]
@@ -63,11 +64,9 @@ def advise(
 def _advise_outputs(
     history: History, data: DataCheck, alarms: Alarms, ledger: Sequence[Incident], question: Question
 ) -> Decision:
-    apart: Alarms = [part for each in alarms for part in getattr(each, "parts", ()) or (each,)]
-
     def of(name: str, own: History) -> Decision:
         """A change in one output dates them all. A lost ranking is its own."""
-        bearing = [each for each in apart if each.kind != IncidentKind.RANKING or name in each.outputs]
+        bearing = [each for each in alarms if each.kind != IncidentKind.RANKING or name in each.outputs]
         return advise(own, data, bearing, [past for past in ledger if name in past.outputs], question)
 
     decisions = {name: of(name, own) for name, own in history.outputs.items()}
@@ -79,7 +78,7 @@ def _advise_outputs(
         own = history.outputs[name := plan.filter("is_advised")["output"].item()]
         foremost = of(name, replace(own, model=own.model.model_copy(update={"costs": costs})))
     found = [replace(each, output=name) for name, own in decisions.items() for each in own.findings]
-    findings = joined(found, history.model)
+    findings = joined(found, history)
     kept = {each.slice: each for own in decisions.values() for each in own.kept}
     on_hold = tuple(each for part, each in kept.items() if all(part != new.slice for new in findings))
     return replace(foremost, findings=findings, kept=on_hold, outputs=decisions, output=name, plan=plan)

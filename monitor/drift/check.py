@@ -20,6 +20,7 @@ from calibrant.monitor.drift.waiting import reason_to_wait, waiting
 from calibrant.monitor.drift.watch import Watch
 from calibrant.monitor.findings import Extent, IncidentKind
 from calibrant.monitor.history import DayStatus, History
+from calibrant.monitor.joint import joined
 from calibrant.monitor.kinds import Analysis, kind_of
 from calibrant.monitor.slices import ALL_ROWS
 
@@ -29,8 +30,10 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
 
     Each day is judged only on what was known by then, so tonight's findings extend last night's.
     """
-    checks = {name: _check(own, skip) for name, own in history.outputs.items()}
-    return with_outputs(history, _check(history, skip), checks) if checks else _check(history, skip)
+    whole, checks = _check(history, skip), {name: _check(own, skip) for name, own in history.outputs.items()}
+    if checks:
+        return with_outputs(history, whole, checks)
+    return replace(whole, findings=joined(whole.findings, history))
 
 
 def _check(history: History, skip: Collection[date]) -> DriftCheck:

@@ -29,6 +29,9 @@ class Harm:
         before, now, now_z = self.off(first, last, check)
         least = self.scan.watch.tolerance / self.state.record.log_odds
         is_worse = sign * now > np.maximum(np.abs(before), least)
+        if self.state.record.ties is not None:  # more ties, as in smaller counts, leave a quantile right
+            is_off = sign * change_of(self.state.total(first, last, check.slice)) > least
+            is_worse &= is_off | (check.signal != LEVEL)
         # A slice that stays as it was while the rest move has not changed.
         sign = np.where(is_calibration, sign, 1)
         has_moved = sign * moved > np.abs(change) / 2

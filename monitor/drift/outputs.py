@@ -29,7 +29,7 @@ def with_outputs(history: History, whole: DriftCheck, checks: Mapping[str, Drift
     worst = slices.sort(pl.col("status").cast(_WORST_FIRST), "index", maintain_order=True)
     return replace(
         whole,
-        findings=joined(found, history.model),
+        findings=joined(found, history),
         outcomes_extent=_first_judged([check.outcomes_extent for check in every]),
         ranking_extent=_first_judged([check.ranking_extent for check in checks.values()]),
         slices=worst.unique(SLICE, keep="first", maintain_order=True).drop("index"),

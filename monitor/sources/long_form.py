@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from calibrant.monitor.kinds.outputs import output_column
-from calibrant.monitor.sources.connection import Connection
-from calibrant.monitor.sources.table import FILE_COLUMN, Table, described, folded
+from calibrant.monitor.sources.table import FILE_COLUMN, Table, folded
 from calibrant.sql import identifier, literal, query
 
 
@@ -17,9 +16,7 @@ class LongForm(NamedTuple):
     are_classes: bool
 
 
-def pivoted(
-    connection: Connection, table: Table, form: LongForm, naming: Sequence[str], shared: Sequence[str]
-) -> Table:
+def pivoted(table: Table, form: LongForm, naming: Sequence[str], shared: Sequence[str]) -> Table:
     """Rows are one prediction's if they agree in the columns `naming` it, and in the `shared` ones.
 
     Each file is turned by itself, so that its fingerprint rests on no other. `drop_repeats` joins up the pieces.
@@ -27,7 +24,7 @@ def pivoted(
     used_up = {table.find(form.value), table.find(form.output)}
     kept = [name for name in table.types if name not in used_up]
     keys = {*_found(table, [*naming, *shared]), FILE_COLUMN}
-    place = _place(table, form)
+    place, outputs = _place(table, form), list(map(output_column, form.outputs))
     columns = {identifier(name): f"source.{identifier(name)}" for name in kept} | {
         "calibrant_place": place,
         "calibrant_value": f"CASE WHEN {place} > 0 THEN {table.score(form.value)} END",
@@ -40,11 +37,13 @@ def pivoted(
         keys=[identifier(name) for name in kept if name in keys],
         others=[identifier(name) for name in kept if name not in keys],
         naming=[identifier(name) for name in _found(table, naming) if name in kept],
-        outputs=list(map(output_column, form.outputs)),
+        outputs=outputs,
     )
+    kind = "FLOAT" if table.type(form.value) == "FLOAT" else "DOUBLE"
     return replace(
-        described(connection, table.source, table.name, f"({relation})"),
-        headings=table.headings,
+        table,
+        relation=f"({relation})",
+        types={name: table.types[name] for name in kept} | dict.fromkeys(outputs, kind),
         mixed=frozenset(folded(name) for name in kept if table.is_loosely_written(name)),
         is_filtered=True,
     )

@@ -159,9 +159,7 @@ def open_side(connection: Connection, model: Model, source: Source, files: Seque
         form = LongForm(
             str(predictions.value), predictions.output, predictions.outputs, kind_of(model).has_labels
         )
-        table = pivoted(
-            connection, table, form, [*source.id, predictions.time], _shared_columns(table, model)
-        )
+        table = pivoted(table, form, [*source.id, predictions.time], _shared_columns(table, model))
     return with_derived_columns(table, predictions)
 
 

@@ -18,12 +18,15 @@ from calibrant.monitor.incidents.incident import Closing, Incident
 from calibrant.monitor.inputs.findings import InputsBroke
 from calibrant.monitor.limits import LimitBreach
 from calibrant.reports.wording import cutoff, data, drift, inputs, limits
+from calibrant.reports.wording.leads import at_other_leads
 from calibrant.reports.wording.outputs import describe_outputs
 
 
 def describe(finding: Finding, model: Model) -> str:
     """An incident's message."""
-    return describe_outputs(finding, model, _describe) if model.outputs else _describe(finding, model)
+    foremost, *_ = finding.parts or (finding,)
+    said = describe_outputs(finding, model, _describe) if model.outputs else _describe(foremost, model)
+    return cutoff.joined(said, at_other_leads(finding, model))
 
 
 @singledispatch
