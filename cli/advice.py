@@ -25,7 +25,6 @@ from calibrant.reports.wording.cutoff import days
 
 First = Annotated[date | None, Parameter(name="--from", help="The first day, in place of the recent days.")]
 Last = Annotated[date | None, Parameter(name="--to", help="The last day.")]
-Output = Annotated[str | None, Parameter(help="Only this class or quantile.")]
 Row = dict[str, Any]
 
 _TITLES = {

@@ -5,9 +5,9 @@ from typing import Annotated
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli.advice import First, Last, Output, Row, decisions, print_table, print_title
+from calibrant.cli.advice import First, Last, Row, decisions, print_table, print_title
 from calibrant.cli.figures import print_paragraph
-from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, Output, OutputFormat
 from calibrant.cli.output import print_csv, print_json, stderr
 from calibrant.monitor.config import Model
 from calibrant.monitor.decisions import Decision, Question

@@ -1,29 +1,32 @@
 """`calibrant metrics`"""
 
+from dataclasses import replace
 from datetime import date
 from typing import Annotated, Literal
 
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli import figures
-from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, OutputFormat
+from calibrant.cli import figures, outputs
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, Output, OutputFormat
 from calibrant.cli.output import stderr, stdout
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.history import DayStatus, History
 from calibrant.monitor.kinds import Analysis
-from calibrant.monitor.metrics import Period, distinct_events, model_metrics
+from calibrant.monitor.metrics import GROUP, Period, distinct_events, model_metrics
 from calibrant.monitor.metrics.stored import StoredModel
-from calibrant.monitor.slices import ALL_ROWS
+from calibrant.monitor.slices import ALL_ROWS, Slice
 from calibrant.monitor.store import stored_histories
 
-Shown = Literal["metrics", "reliability", "backtests", "psi"]
+Shown = Literal["metrics", "reliability", "backtests", "psi", "confusion"]
+_NEEDS = {"backtests": Analysis.BACKTESTS, "confusion": Analysis.CONFUSION}
 
 
 def metrics(
     *,
     config: ConfigFile = DEFAULT_CONFIG,
     model: ModelName = None,
+    output: Output = None,
     first: Annotated[date | None, Parameter(name="--from", help="The first day.")] = None,
     last: Annotated[date | None, Parameter(name="--to", help="The last day.")] = None,
     by: Annotated[Period, Parameter(help="The period that a row covers.")] = "all",
@@ -36,15 +39,20 @@ def metrics(
     histories = stored_histories(settings, model)
     histories = [history for history in histories if segment in history.model.segments] or histories
     stores = [StoredModel(history, first, last, segment) for history in histories]
-    if show == "backtests":
-        stores = [store for store in stores if store.kind.offers(Analysis.BACKTESTS)] or stores
+    if output is not None:
+        stores = [replace(store, history=store.history.output_named(output)) for store in stores]
+    elif format != "table" or show != "metrics":
+        stores = [part for store in stores for part in (store, *store.outputs.values())]
+    if needed := _NEEDS.get(show):
+        stores = [store for store in stores if store.kind.offers(needed)] or stores
     tables = []
     for store in stores:
-        if format == "table" and show == "metrics":
-            table = store.metrics(by, list(store.kind.per_slice))
+        if show == "metrics":
+            table = store.own_metrics(by, list(store.kind.per_slice) if format == "table" else None)
         else:
             table = getattr(store, show)(by)
-        tables.append(table.select(pl.lit(store.history.name).alias("model"), pl.all()))
+        whose = {"model": pl.lit(store.history.name), "output": pl.lit(store.history.output, pl.String)}
+        tables.append(table.with_columns(**whose).select("model", pl.exclude("model")))
         if table.is_empty():
             stderr.print(_nothing(store))
         elif format == "table":
@@ -82,13 +90,17 @@ def _recounted(history: History, days: pl.Series) -> str | None:
 def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> None:
     history, kind = store.history, store.kind
     if show == "psi":
-        figures.print_heading("{}: against {} to {}".format(history.name, *history.reference or ()))
+        figures.print_heading("{}: against {} to {}".format(history.title, *history.reference or ()))
         figures.print_rows(table, {"n": "Rows", "psi": "PSI", "psi_noise": "From noise alone"})
         return
     days = history.mature_days
     days = days.filter(days.is_between(store.first or date.min, store.last or date.max))
-    figures.print_heading(f"{history.name}: mature days from {days[0]} to {days[-1]}")
-    if show == "reliability":
+    figures.print_heading(f"{history.title}: mature days from {days[0]} to {days[-1]}")
+    if show == "confusion":
+        for (period, segment, value), cells in table.partition_by(GROUP, as_dict=True).items():
+            figures.print_heading(", ".join(map(str, filter(None, (Slice.of(segment, value), period)))))
+            outputs.print_confusion(history.model.outputs, cells)
+    elif show == "reliability":
         figures.print_rows(table, figures.BANDS)
     elif show == "backtests":
         figures.print_rows(table, figures.BACKTESTS)
@@ -103,5 +115,22 @@ def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> 
             figures.print_paragraph(_recounted(history, days))
             if kind.reading:
                 figures.print_paragraph(" ".join(kind.reading(overall)))
+            if history.outputs:
+                _print_outputs(store, overall)
         if by != "all" or len(table) > 1:
             figures.print_rows(table, {"n": "Rows", **kind.per_slice})
+
+
+def _print_outputs(store: StoredModel, overall: figures.Record) -> None:
+    each = store.kind.of_each
+    names = [name for name in (*each.per_slice, "events", "coverage", "pinball") if name in each.metrics]
+    records = {
+        name: model_metrics(own, first=store.first, last=store.last, only=names, slices=ALL_ROWS).row(
+            0, named=True
+        )
+        for name, own in store.history.outputs.items()
+    }
+    if store.kind.offers(Analysis.CONFUSION):
+        outputs.print_classes(records, each.per_slice, store.confusion().filter(ALL_ROWS))
+    else:
+        outputs.print_quantiles(overall, records)

@@ -1,6 +1,6 @@
 """A model's classes or quantiles side by side, as text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 from rich.cells import cell_len
@@ -23,10 +23,13 @@ def print_classes(records: Mapping[str, Record], columns: Mapping[str, str], con
     rows = ([name, *(figures.cell(own, key) for key in columns)] for name, own in records.items())
     figures.print_grid(["Class", *columns.values()], rows)
     figures.print_notes(list(records.values()), columns)
+    print_confusion(list(records), confusion)
 
+
+def print_confusion(classes: Sequence[str], confusion: pl.DataFrame) -> None:
     counts = {(label, top): f"{n:,}" for label, top, n in confusion.select("label", "predicted", "n").rows()}
-    titles = ["Came true", *records]
-    matrix = [[label, *(counts.get((label, top), "0") for top in records)] for label in records]
+    titles = ["Came true", *classes]
+    matrix = [[label, *(counts.get((label, top), "0") for top in classes)] for label in classes]
     if sum(max(map(cell_len, column)) + 2 for column in zip(titles, *matrix, strict=True)) <= stdout.width:
         figures.print_heading("Confusion matrix: rows, by the class that was predicted as likeliest")
         figures.print_grid(titles, matrix)

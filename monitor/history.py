@@ -102,6 +102,7 @@ class History:
     assumed_negative: str = ""  # the label read as no event, where the config does not name it
     unknown_labels: tuple[str, ...] = ()  # the commonest first
     outline: pl.LazyFrame | None = None
+    output_outline: pl.LazyFrame | None = None
     held_days: tuple[date, ...] = ()  # frozen for a loss that was neither retention nor a correction
     passed_over: tuple[str, ...] = ()  # files that the sources' paths cover, and that were not read
     earlier_start: date | None = None  # the first day with figures, before an edit or a restatement moved it
@@ -123,7 +124,8 @@ class History:
         if not self.model.outputs:
             return {}
         every = self.summary.of_outputs()
-        counted, cells = every.declared.day_counts, every.with_outcomes().bins.filter(ALL_ROWS)
+        outline = every.bins if self.output_outline is None else self.output_outline
+        counted, cells = every.declared.day_counts, outline.filter(ALL_ROWS, every.declared.has_outcome)
         counts = roll_up(cells, ["output", "day"], (), **counted).collect()
         return {
             name: replace(
@@ -131,7 +133,7 @@ class History:
                 model=self.model.of_output(name),
                 days=self.days.update(counts.filter(output=name).drop("output"), on="day"),
                 summary=self.summary.of_outputs(name),
-                outline=None,
+                outline=outline.filter(output=name).drop("output"),
                 output=name,
             )
             for name in self.model.outputs

@@ -16,7 +16,7 @@ from calibrant.monitor.store.cache import Cache
 from calibrant.monitor.store.input_files import read_days
 from calibrant.monitor.store.plan import Plan
 from calibrant.monitor.store.settings import MadeUnder
-from calibrant.monitor.store.state import OUTLINE, read_state, scan_summary, scan_table
+from calibrant.monitor.store.state import OUTLINE, OUTPUT_OUTLINE, read_state, scan_summary, scan_table
 from calibrant.monitor.summary import ExtraEdges, Summary
 from calibrant.monitor.summary.tables import PAIRS, SHADOW_KEYS
 from calibrant.monitor.summary.takeovers import StandIn, find_releases, find_stand_ins
@@ -39,7 +39,10 @@ def read_history(
     # Frozen days may hold segments that were since dropped.
     is_wanted = ALL_ROWS | pl.col("segment").is_in(model.segments) if len(made_under) > 1 else pl.lit(True)
     summary = scan_summary(folder, model.kind, pooled).map(lambda cells: cells.drop("part").filter(is_wanted))
-    outline = scan_table(folder, model.kind, OUTLINE, pooled).drop("part").filter(is_wanted)
+    outline, *of_outputs = (
+        scan_table(folder, model.kind, table, pooled).drop("part").filter(is_wanted)
+        for table in (OUTLINE, *[OUTPUT_OUTLINE] * bool(model.outputs))
+    )
     shadows = {name: cells for name, cells in summary.others.items() if name in SHADOW_KEYS}
     summary = Summary.of(
         model.kind, {name: cells for name, cells in summary.tables.items() if name not in shadows}
@@ -67,6 +70,7 @@ def read_history(
         assumed_negative=state.assumed_negative,
         unknown_labels=state.unknown_labels,
         outline=outline,
+        output_outline=next(iter(of_outputs), None),
         held_days=tuple(pooled.filter("held")["day"]),
         passed_over=state.passed_over,
         earlier_start=state.earlier_start,

@@ -17,6 +17,7 @@ import polars as pl
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.history import DAYS
 from calibrant.monitor.kinds import KINDS, KindName
+from calibrant.monitor.kinds.outputs import OUTPUT_TABLE
 from calibrant.monitor.locations import is_remote
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.store.files import replace_file
@@ -29,7 +30,9 @@ from calibrant.monitor.summary.terms import UNWEIGHTED_TWINS, with_weights
 
 FORMAT_VERSION = 2
 STATE, SPARE_STATE = "days.parquet", "spare-days.parquet"
-OUTLINE, CACHE = "outline", "cache"
+OUTLINE, OUTPUT_OUTLINE = "outline", OUTPUT_TABLE.format("outline")
+_OUTLINED = {OUTLINE: "bins", OUTPUT_OUTLINE: OUTPUT_TABLE.format("bins")}
+CACHE = "cache"
 ROW_GROUP_CELLS = 32_768
 
 STORED_DAYS = pl.Schema(
@@ -172,7 +175,8 @@ def write_part(folder: Path, summary: Summary, is_weighted: bool) -> dict[str, p
     """Gives the columns by which days point to it. It never changes, and counts for nothing until they do."""
     part, pointers = uuid4().hex, {}
     summary = summary.map(lambda cells: cells.collect().lazy())
-    for table, cells in (summary.tables | {OUTLINE: outline(summary)}).items():
+    outlines = {name: outline(summary, table) for name, table in _OUTLINED.items() if table in summary.tables}
+    for table, cells in (summary.tables | outlines).items():
         if _implies_weights(summary.kind, table) and not is_weighted:
             cells = cells.drop(UNWEIGHTED_TWINS, strict=False)
         # The totals come first, so with small row groups a reader of them can pass over the slices.
@@ -223,9 +227,7 @@ def scan_summary(folder: Path, kind: KindName, days: pl.DataFrame) -> Summary:
 
 
 def _implies_weights(kind: KindName, table: str) -> bool:
-    return (
-        table not in SHADOW_KEYS and KINDS[kind].tables["bins" if table == OUTLINE else table].implies_weights
-    )
+    return table not in SHADOW_KEYS and KINDS[kind].tables[_OUTLINED.get(table, table)].implies_weights
 
 
 def remove_unused(folder: Path, state: State | None) -> None:
@@ -233,7 +235,7 @@ def remove_unused(folder: Path, state: State | None) -> None:
     used = {*state.days["part"], state.survey} if state else set()
     tables = {
         "survey",
-        OUTLINE,
+        *_OUTLINED,
         CACHE,
         *SHADOW_KEYS,
         *(table for kind in KINDS.values() for table in kind.tables),

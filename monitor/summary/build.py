@@ -68,10 +68,10 @@ def add_summaries(one: Summary, other: Summary) -> Summary:
     return Summary.of(one.kind, {name: both.merged(name).collect().lazy() for name in both.tables})
 
 
-def outline(summary: Summary) -> pl.LazyFrame:
-    """`bins` merged into a few a slice and day, for what reads the whole history."""
-    coarse = summary.bins.with_columns(bin=summary.declared.outline_bin)
-    return replace(summary, bins=coarse).merged("bins").collect().lazy()
+def outline(summary: Summary, table: str = "bins") -> pl.LazyFrame:
+    """Bins merged into a few a slice and day, for what reads the whole history."""
+    coarse = summary.tables[table].with_columns(bin=summary.declared.outline_bin)
+    return Summary.of(summary.kind, summary.tables | {table: coarse}).merged(table).collect().lazy()
 
 
 def per_slice(

@@ -87,6 +87,7 @@ class Summary:
         """A table with one cell for each set of keys, in their order."""
         own = SHADOW_KEYS.get(table) or self.declared.tables[table].keys
         cells, keys = self.tables[table], [*SLICE, "day", *own]
+        keys.sort(key=lambda key: key != "output")  # so that a reader of one output can pass over the others
         columns = cells.collect_schema().names()
         return roll_up(cells, keys, (name for name in columns if name not in keys)).sort(keys).select(columns)
 

@@ -58,3 +58,15 @@ def test_the_pack_of_quantiles_has_their_coverage(world, calibrant):
     widest = pack["coverage"][-1]
     inside = rows["y"].is_between(rows["q0.1"], rows["q0.9"]).mean()
     assert (widest["claimed"], widest["observed"]) == (0.8, pytest.approx(inside))
+
+
+def test_metrics_gives_the_whole_and_each_class_with_only_their_own_metrics(pets, calibrant):
+    asked = "metrics", "--config", pets.config
+    whole, *classes = (each for each in calibrant(*asked, "--format", "json").json if not each["segment"])
+    assert [each["output"] for each in (whole, *classes)] == [None, *CLASSES]
+    assert ("accuracy" in whole, "gini" in whole, "accuracy" in classes[0]) == (True, False, False)
+    cats = f"{(ROWS['y'] == 'cat').sum():,}"
+    assert cats in calibrant(*asked).out
+    assert cats in calibrant(*asked, "--output", "cat").out
+    assert "m: dog" in calibrant(*asked, "--show", "backtests").out
+    assert calibrant(*asked, "--show", "confusion").out.count("Came true") == 3
