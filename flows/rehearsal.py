@@ -22,6 +22,7 @@ from calibrant.monitor.onboarding.relation import check_relation
 from calibrant.monitor.onboarding.remarks import Level, Remark
 from calibrant.monitor.scratch import scratch_folder
 from calibrant.monitor.store import read_history
+from calibrant.monitor.store.state import read_state
 from calibrant.reports import write_index, write_report
 from calibrant.reports.wording import describe, with_incidents
 from calibrant.reports.wording.data import remarks
@@ -61,8 +62,12 @@ def _rehearse(config: Config, name: str, as_of: date, scratch: Path) -> Iterator
             f"The last predictions are dated {last}, so a run will report that they "
             f"stopped. If this is an extract taken on {end}, use `calibrant run --as-of {end}`.",
         )
-        fill(config, name, end, scratch / "then")
-        assessment = assess_and_publish(scratch / "then")
+        # If both days see the same rows, and no zeros have been filled in between them, the sums are the same.
+        latest = max([*dates, *survey.entries["day"].drop_nulls()])
+        is_alike = latest == end and not config.models[name].outcomes.omits_zeros
+        store = scratch / ("tonight" if is_alike else "then")
+        fill(config, name, end, store, read_state(store))
+        assessment = assess_and_publish(store)
 
     history, data = assessment.history, assessment.data
     mature = _mature_days(history)

@@ -147,6 +147,17 @@ def test_an_old_extract_is_a_warning_and_is_judged_as_of_its_last_day(world, che
     assert (result.status, f"calibrant run --as-of {day(LAST)}" in result.err) == (0, True)
 
 
+@pytest.mark.parametrize("is_cut", [True, False], ids=["taken that day", "with a later outcome"])
+def test_an_old_extract_is_judged_as_a_check_on_that_day_would(world, check, calibrant, is_cut):
+    later = EVENTS.head(0 if is_cut else 1).with_columns(seen=day(400_000))
+    world.write("o.parquet", pl.concat([EVENTS, later])).join(
+        horizon_days=40, time="seen", missing="negative"
+    )
+    result = calibrant("check", "--config", world.config)
+    assert f"--as-of {day(LAST)}" in result.err
+    assert result.out == check().out
+
+
 def test_channels_are_validated_and_hear_only_when_asked(world, check, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     assert_fault(check("--notify"), "no channel")
