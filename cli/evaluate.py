@@ -51,6 +51,9 @@ def evaluate(
     target: Repeated = None,
     short: str | None = None,
     long: str | None = None,
+    output_column: str | None = None,
+    outputs: str | None = None,
+    id: Repeated = None,
     table: str | None = None,
     query: str | None = None,
     where: str | None = None,
@@ -80,6 +83,9 @@ def evaluate(
         target: A column that names what is forecast, where that is at several leads. Repeat it for more.
         short: With several quantiles, the cost of each unit too few, or its column.
         long: The cost of each unit too many. Together they choose the quantile to plan on.
+        output_column: In long form, the column that says which class or quantile a row holds.
+        outputs: Which of those to read, such as 0.1,0.5,0.9. By default, all.
+        id: In long form, a column that tells one prediction from another. Repeat it for more.
         table: The table of a DuckDB file.
         query: SQL over the file's rows, which it calls `source`.
         where: Only the rows that meet this SQL condition.
@@ -117,6 +123,9 @@ def evaluate(
         target=target or (),
         short=_cost(short),
         long=_cost(long),
+        output=output_column or None,
+        outputs=outputs.split(",") if outputs else (),
+        id=id or (),
     )
     if show in _ONLY_FOR and getattr(found, show) is None:
         raise UsageError(_ONLY_FOR[show])

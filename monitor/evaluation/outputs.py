@@ -6,10 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from calibrant.monitor.config import Costs, named_outputs
+from calibrant.monitor.config import Costs, Source, named_outputs
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import KINDS, KindName
 from calibrant.monitor.kinds.outputs import MOST_OUTPUTS, outputs_among
+from calibrant.monitor.sources.long_form import LongForm
+from calibrant.monitor.sources.single_file import outputs_in
 from calibrant.monitor.sources.table import folded
 from calibrant.monitor.summary import summarise
 
@@ -38,6 +40,33 @@ def output_columns(prediction: Mapping[Any, str], kind: KindName) -> dict[str, s
         raise UsageError(f"The prediction {str(error).replace(' in `value`', '')}.") from None
     assert isinstance(named, dict)
     return named
+
+
+def long_form_of(
+    data: Source | pl.DataFrame,
+    kind: KindName,
+    value: Sequence[str],
+    output: str,
+    listed: Sequence[object],
+    ids: Sequence[str],
+) -> LongForm:
+    """With none `listed`, the outputs are all that the data has."""
+    if len(value) != 1:
+        raise UsageError("In long form, the prediction is one column. Name only that.")
+    if not ids or folded(output) in map(folded, ids):
+        raise UsageError(
+            "In long form, `id` (or --id) must name the columns that tell one prediction from another, "
+            f"without {output!r}."
+        )
+    are_classes = KINDS[kind].has_labels
+    listed = listed or outputs_in(data, output, are_classes)
+    if len(listed) < 2:
+        raise UsageError(
+            f"Long form needs two classes or more in {output!r}, or two quantiles between 0 and 1. Check the column, "
+            "the kind and any `where`."
+        )
+    names = output_columns({name: str(place) for place, name in enumerate(listed)}, kind)
+    return LongForm(value[0], output, tuple(names), are_classes, tuple(ids))
 
 
 def parsed(given: Sequence[str], columns: Collection[str]) -> list[str] | dict[str, str]:

@@ -15,10 +15,10 @@ from calibrant.monitor.config import Costs, Source
 from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.evaluation.comparison import compare
 from calibrant.monitor.evaluation.frames import readable
-from calibrant.monitor.evaluation.outputs import output_columns, planned
+from calibrant.monitor.evaluation.outputs import long_form_of, output_columns, planned
 from calibrant.monitor.explain.rules import Explanation, explain_rows
 from calibrant.monitor.kinds import KINDS, Analysis, Kind, KindName, foreign_settings, kind_name, kind_of
-from calibrant.monitor.kinds.outputs import OUTPUTS
+from calibrant.monitor.kinds.outputs import OUTPUTS, output_column
 from calibrant.monitor.metrics import GROUP, MetricSettings, backtests, band_edges, metrics, reliability
 from calibrant.monitor.metrics.design import with_shared_outcomes
 from calibrant.monitor.metrics.outputs import confusion, coverage
@@ -165,12 +165,16 @@ def evaluate(
     target: str | Sequence[str] = (),
     short: float | str | None = None,
     long: float | str | None = None,
+    output: str | None = None,
+    outputs: Sequence[object] = (),
+    id: str | Sequence[str] = (),
 ) -> Evaluation:
     """Score predictions against outcomes, exactly. The arguments name columns of `data`.
 
     `data` is a polars or pandas frame, an Arrow table, or the path of a Parquet or CSV file. Several
     `prediction` columns are compared with the first, on the rows that are usable for them all. A dict gives the
     column of each class or quantile of one model, and `short` and `long` then choose the quantile to plan on.
+    In long form, `output` says which of `outputs` (by default, all) a row holds, and `id` tells predictions apart.
     `missing` says what an amount with no outcome is. Rows that agree in the `target` columns are forecasts of one
     outcome, and count as one in the intervals.
     Raises `UsageError` or `DataError` with the cause and the remedy.
@@ -181,28 +185,40 @@ def evaluate(
     """
     if kind not in KINDS:
         raise UsageError(f'There is no kind {kind!r}. Choose "probability" or "numeric" or "multiclass".')
-    kind, segments = kind_name(kind, isinstance(prediction, Mapping)), _distinct(segments, "segment")
-    scores, outputs = _predictions(prediction, kind)
-    models = [f"{scores[0]} to {scores[-1]}"] if outputs else scores
+    kind, segments = (
+        kind_name(kind, bool(output) or isinstance(prediction, Mapping)),
+        _distinct(segments, "segment"),
+    )
+    scores, named = (
+        (_distinct(_listed(prediction), "prediction"), {}) if output else _predictions(prediction, kind)
+    )
+    models, ids = [f"{scores[0]} to {scores[-1]}"] if named else scores, _distinct(id, "id")
+    if not output and (ids or len(outputs)):
+        raise UsageError(
+            "`id` and `outputs` are for long form. Name the column of levels or classes as `output`."
+        )
     features, target = _distinct(features, "feature"), _distinct(target, "target")
     _distinct([outcome], "outcome")
     _distinct(weight, "weight")
     labels = {"positive": _listed(positive), "negative": _listed(negative)}
     settings = _settings(kind, bands, quantile, variables, labels)
     costs = _costs(short, long, kind)
-    others = [name for name in (weight, short, long) if name and isinstance(name, str)]
+    others = [name for name in (weight, short, long, output, *ids) if name and isinstance(name, str)]
     data = readable(data, [*scores, outcome, *segments, *features, *target, *others])
     source = str(data.path) if isinstance(data, Source) else "the data"
+    long_form = long_form_of(data, kind, scores, output, [*outputs], ids) if output else None
+    named = {name: output_column(name) for name in long_form.outputs} if long_form else named
     read = usable_rows(
         data,
         KINDS[kind],
-        outputs or scores,
+        named or scores,
         outcome,
         segments=segments,
         features=features,
         weight=weight,
         target=target,
         costs=costs.model_dump(exclude_defaults=True) if costs.per_row else None,
+        long_form=long_form,
         **labels,
     )
     known = _with_outcomes(read.rows, missing, kind, quantile or KINDS[kind].quantile)
@@ -216,7 +232,7 @@ def evaluate(
     }
     leads = _leads(known, segments) if target else None
     summaries = {model: _summary(own, kind, segments, leads) for model, own in rows.items()}
-    of_outputs = {name: partial(_summary, rows[models[0]], kind, segments, leads, name) for name in outputs}
+    of_outputs = {name: partial(_summary, rows[models[0]], kind, segments, leads, name) for name in named}
     figures = _metrics(summaries, of_outputs, KINDS[kind], settings)
     found = Evaluation(
         kind,

@@ -156,10 +156,9 @@ def open_side(connection: Connection, model: Model, source: Source, files: Seque
         connection, source, predictions.output or predictions.columns[0], files, model.segments
     )
     if predictions.output:
-        form = LongForm(
-            str(predictions.value), predictions.output, predictions.outputs, kind_of(model).has_labels
-        )
-        table = pivoted(table, form, [*source.id, predictions.time], _shared_columns(table, model))
+        are_classes, naming = kind_of(model).has_labels, (*source.id, predictions.time)
+        form = LongForm(str(predictions.value), predictions.output, predictions.outputs, are_classes, naming)
+        table = pivoted(table, form, _shared_columns(table, model))
     return with_derived_columns(table, predictions)
 
 

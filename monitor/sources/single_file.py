@@ -9,12 +9,13 @@ import polars as pl
 from calibrant.monitor.config import Source
 from calibrant.monitor.kinds import Kind
 from calibrant.monitor.kinds.outputs import output_column
-from calibrant.monitor.sources.connection import connect
+from calibrant.monitor.sources.connection import Connection, connect
 from calibrant.monitor.sources.features import feature_columns
 from calibrant.monitor.sources.labels import Labels, settle_labels
+from calibrant.monitor.sources.long_form import LongForm, level_of, pivoted
 from calibrant.monitor.sources.opening import open_table
 from calibrant.monitor.sources.screening import Reason, faults, refuse_if_too_fine, refuse_if_too_many, split
-from calibrant.monitor.sources.table import described
+from calibrant.monitor.sources.table import Table, described
 from calibrant.monitor.summary import segment_column
 from calibrant.sql import identifier, query
 
@@ -39,6 +40,28 @@ def column_names(source: Source, outcome: str) -> list[str]:
         return open_table(connection, source, outcome).own_columns
 
 
+def outputs_in(data: Source | pl.DataFrame, output: str, are_classes: bool) -> list[str]:
+    """The classes, or the levels between 0 and 1, that a table in long form has."""
+    with connect(_name(data)) as connection:
+        table = _opened(connection, data, output)
+        name = f"label_text({table.raw(output)})" if are_classes else level_of(table, output)
+        found = (
+            connection.sql(table.select({"name": name})).distinct().order("name").pl()["name"].drop_nulls()
+        )
+    return list(map(str, found if are_classes else found.filter(found.is_between(0, 1, "none"))))
+
+
+def _name(data: Source | pl.DataFrame) -> str:
+    return str(data.path) if isinstance(data, Source) else "the data"
+
+
+def _opened(connection: Connection, data: Source | pl.DataFrame, a_column: str) -> Table:
+    if isinstance(data, Source):
+        return open_table(connection, data, a_column)
+    connection.register("frame", data.to_arrow())
+    return described(connection, Source(), _name(data), "frame", data.columns)
+
+
 def usable_rows(
     data: Source | pl.DataFrame,
     kind: Kind,
@@ -52,15 +75,24 @@ def usable_rows(
     negative: Sequence[object] = (),
     target: Sequence[str] = (),
     costs: Mapping[str, float | str] | None = None,
+    long_form: LongForm | None = None,
 ) -> UsableRows:
     """A row is kept only if every one of the `predictions` is usable, so that they can be compared."""
-    name = str(data.path) if isinstance(data, Source) else "the data"
+    name = _name(data)
     with connect(name) as connection:
-        if isinstance(data, Source):
-            table = open_table(connection, data, outcome)
-        else:
-            connection.register("frame", data.to_arrow())
-            table = described(connection, Source(), name, "frame", data.columns)
+        table = _opened(connection, data, outcome)
+        # Numbering in SQL takes one thread, so only rows that are filtered or regrouped pay for it.
+        if is_numbered := bool((where := table.source.where) or long_form):
+            numbered = f"(SELECT *, row_number() OVER () AS calibrant_row FROM {table.relation})"
+            table = replace(table, relation=numbered)
+        if long_form:
+            table = replace(
+                table, types={name: table.types[name] for name in table.own_columns}
+            )  # of any file
+            shared = [outcome, weight, *segments, *target, *(costs or {}).values()]
+            table = pivoted(
+                table, long_form, [each for each in shared if isinstance(each, str)], ["calibrant_row"]
+            )
         labels, counts = None, {}
         if kind.has_labels:
             tally = query("labels", side=table.select({"label": table.raw(outcome)}))
@@ -79,17 +111,15 @@ def usable_rows(
         columns |= feature_columns(table, [table.find(column) for column in features])
         columns |= {"weight": table.number(weight)} if weight else {}
         columns |= {f"id_{i}": table.identity(column) for i, column in enumerate(target)}
-        if where := table.source.where:  # numbering in SQL takes one thread, so only a filter pays for it
-            numbered = f"(SELECT *, row_number() OVER () AS calibrant_row FROM {table.relation})"
-            table, columns = replace(table, relation=numbered), {"row": "calibrant_row::UINTEGER"} | columns
+        columns = {"row": "calibrant_row::UINTEGER"} | columns if is_numbered else columns
         rows = connection.sql(table.select(columns)).pl()
-        rows = rows if where else rows.with_row_index("row", 1)
+        rows = rows.sort("row") if is_numbered else rows.with_row_index("row", 1)
     if kind.outputs:
         rows = kind.outputs.as_whole(rows).rename({"prediction": "prediction_0"})
     rows = rows.cast({"outcome": pl.Float64})
     for i, segment in enumerate(segments):
         refuse_if_too_fine(segment, rows[segment_column(i)].n_unique())
-    tests = faults(kind, list(scores), rows.columns)
+    tests = faults(kind, list(scores), rows.columns, is_long=bool(long_form))
     if not kind.has_labels and rows.height > FEW_ROWS:
         tests.append(
             (

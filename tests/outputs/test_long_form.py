@@ -1,10 +1,12 @@
+import json
+
 import polars as pl
 import pytest
 from output_rows import CLASS_COLUMNS, CLASSES, LEVELS, QUANTILE_COLUMNS, classified, forecast
 from polars.testing import assert_frame_equal
 from worlds import World, assert_same_history, day
 
-from calibrant.monitor import read_store
+from calibrant.monitor import evaluate, read_store
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import UsageError
 
@@ -121,3 +123,29 @@ def test_forecasts_that_lost_their_id_are_each_counted(world):
 def test_a_mistake_in_the_keys_is_named(world, change, message):
     with pytest.raises(UsageError, match=message):
         load_config(world.configure(LONG | change, kind="numeric").config)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "kind"),
+    [(forecast(2), QUANTILE_COLUMNS, "numeric"), (classified(2), CLASS_COLUMNS, "multiclass")],
+)
+def test_evaluate_gives_what_it_gives_for_columns(rows, columns, kind):
+    settings = {"kind": kind, "segments": "region", "weight": "w"}
+    long = melted(rows, columns).sort("id")[1:]
+    found = evaluate(long, "amount", "y", output="level", id="id", **settings)
+    assert found.left_out == ((INCOMPLETE, 1),)
+    assert_frame_equal(
+        found.metrics.drop("model"), evaluate(rows[1:], columns, "y", **settings).metrics.drop("model")
+    )
+    with pytest.raises(UsageError, match="tell one prediction from another"):
+        evaluate(long, "amount", "y", output="level", kind=kind)
+
+
+def test_the_command_reads_the_levels_that_it_is_given(world, calibrant):
+    rows = forecast(1)
+    world.write("p/1.csv", melted(rows)[:250]).write("p/2.csv", melted(rows)[250:])
+    options = "--kind numeric --prediction amount --outcome y --output-column level --id id --outputs 0.1,0.9"
+    whole, *_ = json.loads(
+        calibrant("evaluate", world.folder / "p", *options.split(), "--format", "json").out
+    )
+    assert whole["coverage_80"] == pytest.approx(rows["y"].is_between(rows["q0.1"], rows["q0.9"]).mean())
