@@ -82,7 +82,8 @@ def counts_of(cells: Cells, keep: Flags, n: Floats, **sums: Floats) -> Counts | 
     """The cells to `keep`, with the days and slices that occur among them. None if there are none."""
     if not keep.any():
         return None
-    day, index, bins = cells.day[keep], cells.slice[keep], cells.group[keep]
+    kept = slice(None) if keep.all() else keep  # which copies nothing
+    day, index, bins = cells.day[kept], cells.slice[kept], cells.group[kept]
     first = day.min()
     has_day, has_slice = np.bincount(day - first) > 0, np.bincount(index, minlength=len(cells.slices)) > 0
     return Counts(
@@ -91,8 +92,8 @@ def counts_of(cells: Cells, keep: Flags, n: Floats, **sums: Floats) -> Counts | 
         step=(has_day.cumsum() - 1)[day - first],
         slice=(has_slice.cumsum() - 1)[index],
         bin=bins - bins.min(),
-        n=n[keep],
-        sums={name: values[keep] for name, values in sums.items()},
+        n=n[kept],
+        sums={name: values[kept] for name, values in sums.items()},
     )
 
 

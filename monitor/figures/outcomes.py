@@ -64,7 +64,10 @@ def outcome_figures(
     model, mature, recent = overall.model, overall.mature(), overall.mature(*eras.recent)
     kind = kind_of(model)
     edges = model_edges(model, recent)
-    by_era = {row["period"]: row for row in model_metrics(overall, eras.of_day).to_dicts()}
+    # Said as ranges, this lets a scan pass over the errors of the days between, which grow with the store.
+    is_shown = pl.any_horizontal(pl.col("day").is_between(*span) for span in eras.spans.values())
+    shown = replace(overall, summary=replace(overall.summary, detail=overall.summary.detail.filter(is_shown)))
+    by_era = {row["period"]: row for row in model_metrics(shown, eras.of_day).to_dicts()}
     daily = drift.daily.filter(ALL_ROWS)
     # The drift check counts rows, so its range fits a rate only where rows have no weights.
     has_normal_rate = kind.outcome_type == "label" and not model.predictions.weight and not daily.is_empty()
@@ -80,7 +83,7 @@ def outcome_figures(
         edges=edges,
         bands=as_written(reliability(mature, edges, eras.of_day), model),
         backtests=as_written(backtests(recent, edges), model) if kind.offers(Analysis.BACKTESTS) else None,
-        errors=_errors(mature, eras) if kind.offers(Analysis.ERROR_SIZES) else None,
+        errors=_errors(shown.mature(), eras) if kind.offers(Analysis.ERROR_SIZES) else None,
         confusion=confusion(recent) if kind.offers(Analysis.CONFUSION) else None,
     )
 
