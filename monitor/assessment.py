@@ -8,6 +8,7 @@ from functools import cached_property
 from calibrant.monitor.checks import DataCheck, check_data
 from calibrant.monitor.decisions import Decision, advise
 from calibrant.monitor.drift import DriftCheck, check_drift
+from calibrant.monitor.drift.findings import RankingFinding
 from calibrant.monitor.explain.rules import Explanation
 from calibrant.monitor.figures import Figures, gather_figures
 from calibrant.monitor.figures.slices import SliceStatus
@@ -146,6 +147,10 @@ class Assessment:
         spoilt = (each.slice for each in self.data.findings if each.spoils_scores and not each.closed)
         if claim is Claim.SCORES and (slices := [*spoilt]):
             return Line(claim, State.FAILING, extent, tuple(slices))
+        lost = (each for each in self.drift.findings if isinstance(each, RankingFinding) and not each.closed)
+        if claim is Claim.OUTCOMES and (flat := [each.slice for each in lost if each.flattens_slope]):
+            at_fault = dict.fromkeys([*self.slices_at_fault(*REFUTED_BY[claim]), *flat])
+            return Line(claim, State.FAILING, extent, tuple(at_fault))
         for state, kinds in ((State.FAILING, REFUTED_BY), (State.WARNING, DOUBTED_BY)):
             if slices := self.slices_at_fault(*kinds.get(claim, ())):
                 return Line(claim, state, extent, tuple(slices))

@@ -9,6 +9,7 @@ import polars as pl
 from calibrant.monitor.drift.corrections import CORRECTIONS
 from calibrant.monitor.drift.early import check_young_days
 from calibrant.monitor.drift.findings import Alarm, WaitingFor
+from calibrant.monitor.drift.flattening import with_slopes_folded
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
 from calibrant.monitor.drift.judgement import judge
 from calibrant.monitor.drift.kinds import signals_for
@@ -79,4 +80,6 @@ def _check(history: History, skip: Collection[date]) -> DriftCheck:
             young = check_young_days(watch, history, ages, last, drifts)
             findings += young.warnings
             result = replace(result, young=young.frame, provisional=young.reading)
-    return replace(result, findings=tuple(sorted(findings, key=lambda finding: finding.opened)))
+    return replace(
+        result, findings=tuple(sorted(with_slopes_folded(findings), key=lambda finding: finding.opened))
+    )

@@ -59,6 +59,8 @@ class Alarm(Finding):
     low: Comparison | None = None
     also: tuple[Slice, ...] = ()
     steps: int = 0
+    ended: date = date.max
+    """The last day that it has affected so far."""
     latest: Comparison | None = None
     latest_from: date | None = None
 
@@ -103,6 +105,8 @@ class Miscalibration(Alarm):
 class RankingFinding(Alarm):
     """`observed` is the skill on these days. `expected` is that of the reference, or where the `cause` is "none",
     the least that counts as any."""
+
+    flattens_slope: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

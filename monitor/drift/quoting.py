@@ -139,6 +139,7 @@ def _where_and_when(counts: Counts, episode: Episode, last: int) -> dict[str, An
         "closed_because": episode.closed_because,
         "first": counts.day(episode.started),
         "last": counts.day(last),
+        "ended": counts.day(episode.ended),
         "steps": last + 1 - episode.started,
         "also": tuple(counts.slice_at(other) for other in echoes if index != ALL),
     }

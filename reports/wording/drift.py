@@ -150,7 +150,8 @@ def describe_ranking(finding: RankingFinding, model: Model) -> str:
     )
     return (
         f"The predictions {fault} {_where(finding)}: {name} {was} {now}, {_days(finding)}, against {then} in the "
-        f"reference period.{_also(finding, _tense(finding, 'It also shows', 'It also showed'))}"
+        f"reference period.{' High and low predictions drifted apart with it.' * finding.flattens_slope}"
+        f"{_also(finding, _tense(finding, 'It also shows', 'It also showed'))}"
     )
 
 

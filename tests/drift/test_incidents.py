@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from histories import history_of, model_of, words
 
+from calibrant.monitor.assessment import assess
 from calibrant.monitor.drift import check_drift
 from calibrant.reports.wording.drift import describe_obstacle
 
@@ -63,9 +64,26 @@ def test_a_drift_in_one_slice_names_it_and_not_the_siblings_that_mirror_it(loans
 
 
 def test_a_flatter_slope_is_found_though_the_rate_stands(loans):
-    # It halves the Gini coefficient too.
-    found = named(check(loans((0.27 - 0.5 * pl.col("score")) * (t >= 110))))
-    assert sorted(found) == [("drift", "slope", None), ("ranking", "fall", None)]
+    assert named(check(loans((0.09 - 0.15 * pl.col("score")) * (t >= 110), rows=3_000))) == [
+        ("drift", "slope", None)
+    ]
+
+
+def test_a_slope_that_takes_the_ranking_with_it_leaves_one_incident_open(loans):
+    rows = loans((0.27 - 0.5 * pl.col("score")) * (t >= 110))
+    assessment = assess(history_of(rows))
+    assert [each.kind for each in assessment.findings if not each.closed] == ["ranking"]
+    assert {each.closed_because for each in assessment.findings if each.closed} <= {"superseded"}
+    assert [line.claim for line in assessment.lines if line.state == "failing"] == ["outcomes", "ranking"]
+
+
+def test_a_flat_slope_that_outlasts_the_loss_of_ranking_is_open(loans):
+    rows = loans((0.27 - 0.5 * pl.col("score")) * t.is_between(100, 129))
+    odds = (pl.col("prediction") / (1 - pl.col("prediction"))) ** 2 * 6
+    rows = rows.with_columns(prediction=pl.when(t >= 130).then(odds / (1 + odds)).otherwise("prediction"))
+    findings = check(rows).findings
+    assert [each.closed is None for each in findings if each.kind == "ranking"] == [False]
+    assert "slope" in [each.cause for each in findings if not each.closed]
 
 
 def test_a_slice_inside_another_is_one_cause(loans):
