@@ -17,7 +17,7 @@ from calibrant.monitor.errors import UsageError
 from calibrant.monitor.evaluation import Evaluation
 from calibrant.monitor.evaluation.outputs import parsed
 from calibrant.monitor.evaluation.scoring import WHOLE
-from calibrant.monitor.kinds import Analysis, Kind, KindName, kind_of
+from calibrant.monitor.kinds import Analysis, Kind, WrittenKind, kind_of
 from calibrant.monitor.slices import ALL_ROWS, SLICE
 from calibrant.monitor.sources.single_file import column_names
 from calibrant.monitor.text import counted, number, printable
@@ -38,7 +38,7 @@ def evaluate(
     *,
     prediction: Annotated[list[str], Parameter(negative=())],
     outcome: str,
-    kind: KindName = "probability",
+    kind: WrittenKind = "probability",
     segment: Repeated = None,
     feature: Repeated = None,
     weight: str | None = None,

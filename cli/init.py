@@ -13,7 +13,7 @@ from calibrant.cli.options import DEFAULT_CONFIG, Repeated
 from calibrant.cli.output import stdout
 from calibrant.monitor.config import LeadUnit, Missing, Source
 from calibrant.monitor.errors import UsageError
-from calibrant.monitor.kinds import KindName
+from calibrant.monitor.kinds import WrittenKind
 from calibrant.monitor.locations import is_remote
 from calibrant.monitor.onboarding.draft import OPEN, Draft, toml
 from calibrant.monitor.onboarding.proposal import propose
@@ -32,13 +32,13 @@ def init(
     issued: str | None = None,
     lead: str | None = None,
     lead_unit: LeadUnit | None = None,
-    prediction: str | None = None,
+    prediction: Repeated = None,
     outcome: str | None = None,
     outcome_time: str | None = None,
     id: Repeated = None,
     outcome_id: Repeated = None,
     segment: Repeated = None,
-    kind: KindName | None = None,
+    kind: WrittenKind | None = None,
     points: Annotated[tuple[float, float, float] | None, Parameter(negative=())] = None,
     horizon_days: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
     positive: Repeated = None,
@@ -60,13 +60,13 @@ def init(
         issued: For forecasts at several leads, the column that says when each was made.
         lead: The column that says how far ahead each forecast is.
         lead_unit: What the lead counts.
-        prediction: The column of predictions.
+        prediction: The column of predictions. For classes or quantiles, name each: cat=p_cat, or 0.9=p90.
         outcome: The column of outcomes.
         outcome_time: The column that says when each outcome became known.
         id: The column that joins the two. Repeat it for a composite id.
         outcome_id: The id's name in the outcomes, if it differs.
         segment: A column whose values are each monitored. Repeat it for more.
-        kind: Whether the predictions are probabilities or amounts.
+        kind: Whether the predictions are probabilities, amounts or the probabilities of several classes.
         points: A scorecard's scaling. 600 50 20 is 50 good to 1 bad at 600, doubling every 20 points.
         horizon_days: The days until an outcome is known.
         positive: The label of an event, where outcomes are not 0 and 1.

@@ -7,7 +7,7 @@ alarm and the decisions import it and do the work, so it imports none of them, n
 from collections.abc import Mapping
 from typing import Protocol
 
-from calibrant.monitor.kinds.kind import Analysis, Kind, KindName, Table
+from calibrant.monitor.kinds.kind import Analysis, Kind, KindName, Table, WrittenKind
 from calibrant.monitor.kinds.metric import Metric
 from calibrant.monitor.kinds.multiclass import MULTICLASS
 from calibrant.monitor.kinds.numeric import NUMERIC
@@ -22,6 +22,7 @@ __all__ = [
     "KindName",
     "Metric",
     "Table",
+    "WrittenKind",
     "foreign_settings",
     "kind_name",
     "kind_of",

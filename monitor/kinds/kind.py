@@ -11,7 +11,8 @@ from calibrant.monitor.edges import Binning
 from calibrant.monitor.kinds.metric import Formulas, Metric
 from calibrant.monitor.kinds.outputs import Outputs
 
-KindName = Literal["probability", "numeric", "multiclass", "quantiles"]
+WrittenKind = Literal["probability", "numeric", "multiclass"]
+KindName = Literal[WrittenKind, "quantiles"]
 
 # A table's columns are plain sums, but for these: weighted means, and weighted sums of products about them.
 MEANS = ("mean_prediction", "mean_outcome")

@@ -28,10 +28,13 @@ def _named(written: Iterable[str]) -> dict[str, str]:
     return dict(sorted(names.items(), key=lambda pair: re.sub(r"\d+", lambda n: n[0].zfill(20), pair[1])))
 
 
+def is_not_adding_up(predictions: Sequence[str]) -> pl.Expr:
+    return (pl.sum_horizontal(predictions) - 1).abs() > ROUNDING * math.sqrt(len(predictions))
+
+
 def _checks(predictions: Sequence[str]) -> dict[str, pl.Expr]:
-    gap = (pl.sum_horizontal(predictions) - 1).abs()
     return PROBABILITY.checks(predictions) | {
-        "probabilities that do not add up to 1": gap > ROUNDING * math.sqrt(len(predictions)),
+        "probabilities that do not add up to 1": is_not_adding_up(predictions),
         "a label that no column covers": col("outcome").is_not_null() & col("label").is_null(),
     }
 

@@ -53,7 +53,7 @@ def claimed_coverage(ends: tuple[str, str]) -> float:
     return float(Decimal(ends[1]) - Decimal(ends[0]))
 
 
-def _central(names: Sequence[str]) -> str:
+def central(names: Sequence[str]) -> str:
     return min(names, key=lambda name: abs(Decimal(name) - HALF))
 
 
@@ -94,14 +94,14 @@ _OF_THE_WHOLE = {
 
 @cache
 def _given(names: tuple[str, ...]) -> Kind:
-    intervals, central = central_intervals(names), _central(names)
+    intervals = central_intervals(names)
     metrics = _OF_THE_WHOLE | {name: _coverage(name, ends) for name, ends in intervals.items()}
     loss = "wis" if len(names) == 2 * len(intervals) + ("0.5" in names) else "pinball"
     if loss != "wis":
         unpaired = Undefined("the quantiles do not pair up into central intervals", col("n") > 0)
         metrics["wis"] = replace(metrics["wis"], undefined=(unpaired,))
     usual = sorted(intervals, key=lambda name: abs(claimed_coverage(intervals[name]) - 0.85))[:1]
-    of_one = quantile_forecast(float(central))
+    of_one = quantile_forecast(float(central(names)))
     return replace(
         QUANTILES,
         quantile=of_one.quantile,
@@ -123,7 +123,7 @@ _OUTPUTS = Outputs(
     each=NUMERIC,
     named=_named,
     settings=lambda name: {"quantile": float(name)},
-    as_whole=lambda rows: _as_quantile(rows, _central(outputs_among(rows.columns))),
+    as_whole=lambda rows: _as_quantile(rows, central(outputs_among(rows.columns))),
     as_output=_as_quantile,
     given=_given,
     are_exclusive=False,

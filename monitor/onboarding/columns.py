@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,7 @@ _WORDS = {
     "id": "id key ref reference no nr number uuid code sku",
     "position": "row index idx line unnamed",
     "quantile": "quantile percentile",
+    "level": "level q tau alpha",
     "group": "segment region store station site branch channel product category type grade group cluster "
     "tier term country zone market sku item dept department mcc portfolio stage lead location",
     "weight": "weight",
@@ -40,6 +41,11 @@ _WORDS = {
     "bound": "lower upper low high min max",
     "percent": "pct percent percentage",
 }
+# Of single digits only 5 is a level, since q1 to q4 are quarters.
+_QUANTILE = re.compile(
+    r"(?i)(?:(?<![a-z0-9])(?:p|q|quantile|percentile)[ _(-]?(?P<marked>0?\.\d+|\d\d?[._]\d+|\d\d\d?|5)\)?"
+    r"|(?<![a-z0-9.])(?P<bare>0\.\d+|\d\d?(?:\.\d+)?(?=%))%?)$"
+)
 _DAYS = [
     *("%Y%m%d", "%Y-%m", "%Y%m", "%Y.%m.%d", "%d%b%Y", "%d-%b-%Y", "%d-%b-%y"),
     *("%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%d %b %Y"),
@@ -76,11 +82,25 @@ class SampledColumn:
         """Its name has a word of one of these topics in `_WORDS`."""
         return any(word in _WORDS[topic].split() for topic in topics for word in self.words)
 
+    @cached_property
+    def level(self) -> float | None:
+        """Of the quantile that it is named as, as `p90`, `q0.9`, `q975` and `0.9` are."""
+        if not (named := _QUANTILE.search(self.name)):
+            return None
+        if named["bare"] and self.stem and not replace(self, name=self.stem).is_named("prediction"):
+            return None  # such as ridge_0.1
+        digits = (named["marked"] or named["bare"]).replace("_", ".")
+        if digits.isdigit() and len(digits) == 3:
+            return float(f"0.{digits}") if digits.endswith("5") else None
+        return (
+            round(float(digits) / (1 if digits.startswith(("0.", ".")) and "%" not in named[0] else 100), 9)
+            or None
+        )
+
     @property
-    def percentile(self) -> int | None:
-        """As in the name `p90`."""
-        named = re.search(r"(?i)(\b|_)[pq]_?([1-9]\d)$", self.name)
-        return int(named[2]) if named else None
+    def stem(self) -> str:
+        """Its name without the quantile."""
+        return _QUANTILE.sub("", self.name)
 
     @property
     def is_outcome_named(self) -> bool:

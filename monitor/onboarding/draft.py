@@ -5,6 +5,7 @@ would give other figures.
 """
 
 import json
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,10 +16,11 @@ from calibrant.monitor.onboarding.sample import Sample
 from calibrant.monitor.text import printable
 
 OPEN = "?"  # no setting accepts it, so `check` and `run` refuse until it is replaced
+VALUE = "predictions.value"
 
 _OPTIONS = {
     "predictions.time": "--time",
-    "predictions.value": "--prediction",
+    VALUE: "--prediction",
     "predictions.issued": "--issued",
     "outcomes.value": "--outcome",
     "outcomes.time": "--outcome-time",
@@ -94,5 +96,6 @@ def _either(columns: Sequence[SampledColumn]) -> str:
 
 def toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {toml(inner)}" for key, inner in value.items()) + " }"
+        keys = (key if re.fullmatch(r"[A-Za-z_]+", key) else toml(key) for key in value)
+        return "{ " + ", ".join(map("{} = {}".format, keys, map(toml, value.values()))) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -59,7 +59,7 @@ def propose(draft: Draft, scored: Sample, known: Sample) -> tuple[Sample, list[S
         if column.words == ["value"]:  # as a forecast hub has it
             draft.guess("predictions.value", column.name, "it holds the prediction.")
     taken = [c for c in (issued, lead) if c]
-    return replace(scored, columns=tuple(c for c in scored.columns if c not in taken)), taken
+    return scored.without(taken), taken
 
 
 def name_targets(draft: Draft, columns: Sequence[SampledColumn], apart: Sequence[SampledColumn]) -> None:
@@ -79,6 +79,10 @@ def _series(columns: Sequence[SampledColumn], apart: Sequence[SampledColumn]) ->
     return key
 
 
+def _scores(scored: Sample) -> list[SampledColumn]:
+    return [scored.score] if scored.score else picks.scores(scored.columns)
+
+
 def _may_be_lead(column: SampledColumn) -> bool:
     is_count = column.is_number and not column.is_fractional and column.distinct > 1
     return is_count and (column.is_named("ahead") or column.words == ["h"]) and not column.is_named("id")
@@ -91,7 +95,7 @@ def _are_issue_and_target(
     days = picks.delays(issued, target)
     if days.sum() <= 0 or is_told:
         return days.sum() > 0
-    is_amount = any(not score.is_share for score in picks.scores(scored.columns))
+    is_amount = any(not score.is_share for score in _scores(scored))
     is_named = target.is_named("aim") or (
         issued.is_named("issue") and is_amount and not target.is_outcome_named
     )
@@ -106,9 +110,7 @@ def _grows_with(lead: SampledColumn, issued: SampledColumn, target: SampledColum
 def _tells_rows_apart(lead: SampledColumn, date: SampledColumn, scored: Sample) -> bool:
     """Unlike a supplier's lead time, or the term of a loan."""
     key = [date, *_series([c for c in scored.columns if c is not lead], [date])]
-    is_forecast = any(
-        not score.is_share or score.is_named("forecast") for score in picks.scores(scored.columns)
-    )
+    is_forecast = any(not score.is_share or score.is_named("forecast") for score in _scores(scored))
     return is_forecast and is_unique([*key, lead]) and not is_unique(key)
 
 

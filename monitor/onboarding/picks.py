@@ -99,7 +99,7 @@ def scores(columns: Sequence[SampledColumn]) -> list[SampledColumn]:
     for is_main in (
         lambda c: c.is_fractional or c.distinct > MAX_LEVELS,
         lambda c: not c.is_named("bound"),
-        lambda c: c.percentile in (None, 50),
+        lambda c: c.level in (None, 0.5),
         lambda c: not (c.name.endswith("0") and f"{c.name[:-1]}1" in names),
     ):
         found = first_passing(found, is_main) or found

@@ -8,19 +8,22 @@ from calibrant.monitor.config import Source
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import KindName
 from calibrant.monitor.onboarding import (
+    classes,
     events,
     features,
     horizon,
     leads,
+    outputs,
     pairing,
     picks,
     points,
+    quantiles,
     segments,
     version,
     zeros,
 )
 from calibrant.monitor.onboarding.columns import SampledColumn
-from calibrant.monitor.onboarding.draft import Draft, toml
+from calibrant.monitor.onboarding.draft import VALUE, Draft, toml
 from calibrant.monitor.onboarding.sample import Sample, take_sample
 from calibrant.monitor.sources.screening import UNUSABLE_SHARE
 from calibrant.sql import identifier
@@ -30,7 +33,8 @@ def propose(draft: Draft, predictions: Source, outcomes: Source | None) -> None:
     """Fill in what the `draft` was not given."""
     scored = take_sample(predictions, least_columns=2)
     known = take_sample(outcomes) if outcomes else scored
-    scored, ahead = leads.propose(draft, scored, known)
+    scored, of_classes = outputs.propose(draft, scored, known)
+    scored, ahead = leads.propose(draft, scored, known if outcomes else scored)
     known = known if outcomes else scored
     time, score = _time_and_score(draft, scored, known)
     versions = version.propose(draft, [c for c in scored.columns if c not in (time, score)])
@@ -39,19 +43,23 @@ def propose(draft: Draft, predictions: Source, outcomes: Source | None) -> None:
     else:
         beside, key = scored, []
     theirs = [c for c in beside.columns if c not in (time, score, versions, *(pair.theirs for pair in key))]
-    outcome = _kind_and_outcome(draft, beside, theirs, score, bool(outcomes))
-    if ahead and time and not outcomes:
+    is_event, is_long = None, quantiles.OUTPUT in draft
+    if draft.get("kind") == "multiclass":
+        outcome, is_event = classes.propose(draft, of_classes, beside, theirs)
+    else:
+        outcome = _kind_and_outcome(draft, beside, theirs, score, bool(outcomes))
+    if (ahead or is_long) and time and not outcomes:
         leads.name_targets(draft, [c for c in theirs if c is not outcome], [time, *ahead])
     elif not outcomes:
         pairing.name_cases(draft, scored, versions)
-    if draft["kind"] == "numeric" and score:
+    if draft["kind"] == "numeric" and score and not scored.score:
         _quantile(draft, score, scored)
 
     # A forecast's own day, where it is part of the id, is also the day on which its outcome is known.
     targets = [pair.theirs for pair in key if pair.ours is not time]
     dates = picks.outcome_times([*theirs, *targets], time, bool(outcomes)) if time else []
     later = beside[draft["outcomes.time"]] if "outcomes.time" in draft else next(iter(dates), None)
-    is_event, rest = None, [c for c in scored.columns if c not in (time, score, outcome, later, versions)]
+    rest = [c for c in scored.columns if c not in (time, score, outcome, later, versions)]
     ours, others = (
         [c for c in (time, score, *ahead) if c and c.name in scored.table.types],
         [known[c.name] for c in (later, outcome) if c],
@@ -70,7 +78,7 @@ def propose(draft: Draft, predictions: Source, outcomes: Source | None) -> None:
         )
     results = outcome.text if outcome and is_event is None else is_event
     if draft["kind"] == "numeric" and time and score and outcome and (key or not outcomes):
-        results = zeros.propose(draft, time, score, outcome)
+        results = zeros.propose(draft, time, score, outcome, "quantile" in draft or bool(scored.score))
     horizon.propose(draft, time, later, score, results, [pair.ours for pair in key])
 
     leaks = segments.propose(draft, rest, score, is_event)
@@ -93,7 +101,7 @@ def _time_and_score(
     taken = [known[draft[key]] for key in ("outcomes.value", "outcomes.time") if key in draft]
     free = [column for column in scored.columns if column not in taken]
     time = draft.choose("predictions.time", scored, picks.times(free), "when each prediction was made")
-    return time, draft.choose("predictions.value", scored, picks.scores(free), "the prediction")
+    return time, scored.score or draft.choose(VALUE, scored, picks.scores(free), "the prediction")
 
 
 def _kind_and_outcome(
@@ -139,8 +147,8 @@ def _kind(
 
 
 def _quantile(draft: Draft, score: SampledColumn, scored: Sample) -> None:
-    if score.percentile:
-        draft.guess("quantile", score.percentile / 100, "the prediction is named like a percentile.")
+    if score.level:
+        draft.guess("quantile", score.level, "the prediction is named like a percentile.")
     for levels in picks.quantile_levels(scored.columns):
         if levels.distinct == 1:
             draft.guess("quantile", levels.numbers.max(), f"{levels.name!r} says so.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -24,12 +24,23 @@ SEPARATORS = r"[,;|\t]"
 class Sample:
     table: Table
     columns: tuple[SampledColumn, ...]
+    score: SampledColumn | None = None
+    """The column that stands for a model's several classes or quantiles."""
 
     def __getitem__(self, name: str) -> SampledColumn:
         by_name = {column.name: column for column in self.columns}
         if (found := name if name in by_name else self.table.find(name)) not in by_name:
-            raise UsageError(f"{found!r} is the forecast's issue date or lead. Name another column.")
+            raise UsageError(f"{found!r} already has another role. Name another column.")
         return by_name[found]
+
+    def without(self, columns: Sequence[SampledColumn]) -> "Sample":
+        return replace(self, columns=tuple(c for c in self.columns if c not in columns))
+
+    def standing_for(self, outputs: Sequence[SampledColumn], score: SampledColumn) -> "Sample":
+        return replace(self.without([c for c in outputs if c is not score]), score=score)
+
+    def rows(self, keep: pl.Series) -> "Sample":
+        return replace(self, columns=tuple(replace(c, text=c.text.filter(keep)) for c in self.columns))
 
 
 def with_table(source: Source) -> Source:

@@ -8,7 +8,9 @@ from calibrant.monitor.onboarding.events import MISSING
 from calibrant.monitor.sources.absence import Absence
 
 
-def propose(draft: Draft, time: SampledColumn, score: SampledColumn, outcome: SampledColumn) -> pl.Series:
+def propose(
+    draft: Draft, time: SampledColumn, score: SampledColumn, outcome: SampledColumn, is_quantile: bool
+) -> pl.Series:
     """The sampled outcomes, with their zeros. Days after the last outcome, or before the first, have none."""
     if len(time.date_formats) != 1:
         return outcome.numbers
@@ -17,7 +19,7 @@ def propose(draft: Draft, time: SampledColumn, score: SampledColumn, outcome: Sa
     covered = pl.col("day").filter(y.is_not_null())
     is_covered = pl.col("day").is_between(covered.min(), covered.max())
     absence = Absence.of(*rows.filter(is_covered, f.is_not_null()).select(f, y))
-    if absence.is_of_zeros("quantile" in draft):
+    if absence.is_of_zeros(is_quantile):
         share = absence.absent / (absence.absent + absence.known)
         why = (
             f"hardly any outcome is 0, and the {share:.0%} of forecasts that have none look like days with nothing "

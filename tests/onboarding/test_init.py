@@ -271,14 +271,10 @@ def test_demand_is_numeric_and_joins_on_a_composite_id(newcomer, sales, layout):
     )
 
 
-@pytest.mark.parametrize(
-    ("columns", "chosen"), [(["p10", "p50", "p90"], ("p50", 0.5)), (["p90"], ("p90", 0.9))]
-)
-def test_of_a_forecasts_percentiles_the_median_is_taken_and_said_to_be_one(newcomer, sales, columns, chosen):
-    percentiles = {name: pl.col("yhat") * (0.5 + int(name[1:]) / 100) for name in columns}
-    newcomer.write("f.csv", sales.select("day", "units", **percentiles))
+def test_a_forecast_named_as_a_percentile_is_said_to_be_one(newcomer, sales):
+    newcomer.write("f.csv", sales.select("day", "units", p90=pl.col("yhat") * 1.4))
     model = newcomer.init("f.csv")
-    assert (model["predictions"]["value"], model["quantile"]) == chosen
+    assert (model["predictions"]["value"], model["quantile"]) == ("p90", 0.9)
 
 
 def test_of_several_unnamed_fractions_none_is_taken_for_the_score(newcomer, loans):

@@ -114,12 +114,16 @@ def test_of_two_dates_that_a_forecast_may_be_for_neither_is_guessed(newcomer, sa
     assert f"{name!r} = 'date'" in newcomer.told.out
 
 
-def test_a_quantiles_level_is_no_prediction_and_one_level_must_be_kept(newcomer, world, sales):
+def test_a_quantiles_level_is_no_prediction_and_one_level_is_kept_where_rows_share_no_id(
+    newcomer, world, sales
+):
     levels = sales.join(pl.DataFrame({"quantile": [0.1, 0.5, 0.9]}), how="cross")
     value = pl.col("yhat") * (0.5 + pl.col("quantile"))
     newcomer.write(
         "f.csv",
-        levels.select("store_id", "item", "quantile", value=value, target_day="day", issued="made_on"),
+        levels.select(
+            "store_id", "item", "quantile", value=value, target_day="day", issued="made_on"
+        ).with_columns(uuid="r" + pl.int_range(pl.len()).cast(pl.String)),
     )
     past = sales.filter(pl.col("day") <= newcomer.yesterday)
     newcomer.write("a.csv", past.select("store_id", "item", "day", value="units"))
