@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli import figures, outputs
+from calibrant.cli import figures
 from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, ModelName, Output, OutputFormat
 from calibrant.cli.output import stderr, stdout
 from calibrant.monitor.config_file import load_config
@@ -97,6 +97,8 @@ def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> 
     days = days.filter(days.is_between(store.first or date.min, store.last or date.max))
     figures.print_heading(f"{history.title}: mature days from {days[0]} to {days[-1]}")
     if show == "confusion":
+        from calibrant.cli import outputs  # its words are slow to import
+
         for (period, segment, value), cells in table.partition_by(GROUP, as_dict=True).items():
             figures.print_heading(", ".join(map(str, filter(None, (Slice.of(segment, value), period)))))
             outputs.print_confusion(history.model.outputs, cells)
@@ -122,6 +124,8 @@ def _print(store: StoredModel, table: pl.DataFrame, show: Shown, by: Period) -> 
 
 
 def _print_outputs(store: StoredModel, overall: figures.Record) -> None:
+    from calibrant.cli import outputs
+
     each = store.kind.of_each
     names = [name for name in (*each.per_slice, "events", "coverage", "pinball") if name in each.metrics]
     records = {

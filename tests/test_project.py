@@ -62,6 +62,13 @@ def test_help_imports_no_heavy_library():
     assert not {"polars", "duckdb", "numpy", "pydantic", "prefect"} & set(printed.split())
 
 
+def test_reading_the_store_imports_nothing_that_only_a_run_needs():
+    program = "import sys, calibrant.cli.metrics; print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "polars" in printed
+    assert not {"duckdb", "pyarrow", "scipy", "jinja2", "prefect"} & set(printed)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_page_and_a_heading(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

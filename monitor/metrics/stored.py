@@ -1,20 +1,19 @@
 """Read a model's figures from its store."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from calibrant.monitor.config_file import load_config, select_models
 from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.history import DayStatus, History
-from calibrant.monitor.inputs import tables
-from calibrant.monitor.inputs.check import stored_inputs, stored_outcomes
-from calibrant.monitor.inputs.histogram import Histogram
 from calibrant.monitor.inputs.outlook import Outlook, outlook
 from calibrant.monitor.kinds import Analysis, Kind, kind_of
 from calibrant.monitor.metrics.backtests import backtests
@@ -27,7 +26,10 @@ from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.store import read_history
 from calibrant.monitor.summary import Summary
 
-DAILY_ROWS = 3_000_000  # the days of so many rows are scored at a time, which bounds the memory
+if TYPE_CHECKING:  # the inputs' modules bring scipy and DuckDB, so each method imports them when it runs
+    from calibrant.monitor.inputs.histogram import Histogram
+
+DAILY_CELLS = 600_000  # the days of so many cells are scored at a time, which bounds the memory
 
 
 def check_days(first: date | None, last: date | None) -> None:
@@ -89,11 +91,10 @@ class StoredModel:
     def own_metrics(self, by: Period = "all", only: Sequence[str] | None = None) -> pl.DataFrame:
         """Without those of its outputs."""
         only = None if only is None else [name for name in only if name in self.kind.metrics]
-        spans = self._spans() if by == "day" else []
-        table = pl.concat(
-            model_metrics(self._designed, by, first=first, last=last, only=only, slices=self._slices)
-            for first, last in spans or [(self.first, self.last)]
-        )
+        score = partial(model_metrics, self._designed, by, only=only, slices=self._slices)
+        spans = (self._spans() if by == "day" else []) or [(self.first, self.last)]
+        with ThreadPoolExecutor(2) as threads:  # much of a span's work uses one core
+            table = pl.concat(threads.map(lambda span: score(first=span[0], last=span[1]), spans))
         return table.select(*GROUP, pl.lit(self.history.output, pl.String).alias("output"), pl.exclude(GROUP))
 
     def confusion(self, by: Period = "all") -> pl.DataFrame:
@@ -105,10 +106,11 @@ class StoredModel:
         return confusion(self._mature, by)
 
     def _spans(self) -> list[tuple[date | None, date | None]]:
-        days = self.history.days.filter(
-            pl.col("day").is_between(self.first or date.min, self.last or date.max)
+        tables = self.history.select(DayStatus.MATURE, first=self.first, last=self.last).tables
+        days = pl.concat(cells.select("day") for cells in tables.values()).group_by("day").len().sort("day")
+        spans = (
+            days.collect().group_by(pl.col("len").cum_sum() // DAILY_CELLS, maintain_order=True).agg("day")
         )
-        spans = days.group_by(pl.col("rows").cum_sum() // DAILY_ROWS, maintain_order=True).agg("day")
         return [(span[0], span[-1]) for span in spans["day"]]
 
     def reliability(self, by: Period = "all") -> pl.DataFrame:
@@ -142,6 +144,8 @@ class StoredModel:
     @property
     def input_days(self) -> pl.Series:
         """Those from `first` to `last`. With no `first`, they are the ones after the reference, if there are any."""
+        from calibrant.monitor.inputs import tables
+
         days = self.history.days["day"]
         days = days.filter(days.is_between(self.first or date.min, self.last or date.max))
         later = days.filter(days > tables.reference_of(self.history)[1])
@@ -149,14 +153,18 @@ class StoredModel:
 
     def inputs(self, by: Period = "all") -> pl.DataFrame:
         """How far each input has moved from the reference period, ranked by its effect on the mean prediction."""
+        from calibrant.monitor.inputs import tables
+
         periods = self.input_days.to_frame().with_columns(period=period_of(by))
         return tables.movement(self._inputs, tables.reference_of(self.history), periods)
 
     def input_bands(self) -> pl.DataFrame:
         """Each input's distribution then and now, and in each band the mean prediction and outcome of mature days."""
+        from calibrant.monitor.inputs import check, tables
+
         if (days := self.input_days).is_empty():
             return tables.BANDS.to_frame()
-        outcomes = stored_outcomes(self.history, pl.col("day").is_between(days[0], days[-1]))
+        outcomes = check.stored_outcomes(self.history, pl.col("day").is_between(days[0], days[-1]))
         return tables.banded(self._inputs, outcomes, tables.reference_of(self.history), (days[0], days[-1]))
 
     def outlook(self) -> Outlook | None:
@@ -164,12 +172,14 @@ class StoredModel:
         return outlook(self.history)
 
     @cached_property
-    def _inputs(self) -> tuple[Histogram, ...]:
+    def _inputs(self) -> "tuple[Histogram, ...]":
+        from calibrant.monitor.inputs import check
+
         if not self.history.model.features:
             raise UsageError(
                 f"{self.history.name} has no inputs to show. List them as `features` in the config."
             )
-        return stored_inputs(self.history)
+        return check.stored_inputs(self.history)
 
 
 def read_store(

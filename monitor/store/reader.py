@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,12 +15,14 @@ from calibrant.monitor.history import DAYS, DayStatus, History
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.store.cache import Cache
 from calibrant.monitor.store.input_files import read_days
-from calibrant.monitor.store.plan import Plan
 from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import OUTLINE, OUTPUT_OUTLINE, read_state, scan_summary, scan_table
 from calibrant.monitor.summary import ExtraEdges, Summary
 from calibrant.monitor.summary.tables import PAIRS, SHADOW_KEYS
 from calibrant.monitor.summary.takeovers import StandIn, find_releases, find_stand_ins
+
+if TYPE_CHECKING:  # it brings DuckDB, which no reader of the store needs
+    from calibrant.monitor.store.plan import Plan
 
 
 def read_history(
@@ -83,7 +86,7 @@ def read_history(
     )
 
 
-def staged_history(plan: Plan, days: pl.DataFrame) -> History:
+def staged_history(plan: "Plan", days: pl.DataFrame) -> History:
     """Days that are yet to be committed, in outline alone."""
     model = plan.model
     cells = scan_table(plan.folder, model.kind, OUTLINE, days).join(days.lazy(), ["day", "part"], "semi")

@@ -129,7 +129,7 @@ def test_the_api_takes_one_metric_by_name_and_days_only_as_dates(config):
 
 @pytest.mark.parametrize("model", ["loans", "demand"])
 def test_days_scored_a_few_at_a_time_each_get_their_own_figures(config, monkeypatch, model):
-    monkeypatch.setattr("calibrant.monitor.metrics.stored.DAILY_ROWS", 1_100)
+    monkeypatch.setattr("calibrant.monitor.metrics.stored.DAILY_CELLS", 3_000)
     rows, p, y = (MATURE, "prediction", "outcome") if model == "loans" else (ROWS, "forecast", "sold")
     known = rows.group_by("day").agg(mae=(pl.col(p) - pl.col(y)).abs().mean()).sort("day")
     found = read_store(model, config).metrics("day").filter(pl.col("segment").is_null())
