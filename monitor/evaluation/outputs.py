@@ -76,7 +76,8 @@ def parsed(given: Sequence[str], columns: Collection[str]) -> list[str] | dict[s
     def pair(text: str) -> tuple[str, str]:
         splits = [(text[:at], text[at + 1 :]) for at in range(1, len(text)) if text[at] == "="]
         ways = [(text, text), *splits]
-        return next((way for way in ways if folded(way[1]) in known), (splits or ways)[0])
+        misspelt = splits[0] if splits and len(given) > 1 else ways[0]
+        return next((way for way in ways if folded(way[1]) in known), misspelt)
 
     pairs = list(map(pair, given))
     if [column for _, column in pairs] == list(given):

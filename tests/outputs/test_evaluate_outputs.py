@@ -185,6 +185,7 @@ def test_quantiles_on_the_command_line(calibrant, tmp_path):
     command = ("evaluate", file, "--kind", "numeric", "--outcome", "y")
     (record,) = calibrant(*command, "--prediction", "0.5=q0.9", "--format", "json").json
     assert record["mae"] == pytest.approx(sk.mean_absolute_error(rows["y"], rows["q0.5"]))
+    assert "no column '0.5=q.9'" in " ".join(calibrant(*command, "--prediction", "0.5=q.9").err.split())
 
     command += (*options({"0.90": "q0.9", ".1": "q0.1"}), "--short", "7", "--long", "1")
     done = calibrant(*command, "--segment", "region", "--report", page := tmp_path / "page.html")
