@@ -63,7 +63,7 @@ def notes(history: History, days: pl.DataFrame) -> DataNotes:
         unused_outcomes=history.unused_outcomes,
         passed_over=history.passed_over,
         holes=tuple((days["day"][hole], days["day"][hole + 1]) for hole in holes),
-        ended=_ended(slices, timedelta(max(allowed, 7))),
+        ended=_ended(history, slices, timedelta(max(allowed, 7))),
         spellings=_spellings(slices),
         moved_reference=(moved, start[0]) if moved and start and not history.model.drift.reference else None,
     )
@@ -76,9 +76,12 @@ def _recent_slices(history: History, last: date) -> pl.DataFrame:
     return slices.sort("last", *SLICE).collect()
 
 
-def _ended(slices: pl.DataFrame, allowed: timedelta) -> tuple[tuple[Slice, date], ...]:
+def _ended(history: History, slices: pl.DataFrame, allowed: timedelta) -> tuple[tuple[Slice, date], ...]:
     is_large = (pl.col("n") > LARGE_SLICE * pl.max("n")) & (pl.col("n") / pl.col("days") > MISSED_ROWS)
-    ended = slices.filter(is_large, pl.max("last") - pl.col("last") > allowed)
+    # When the issues stop, the shorter leads run out first.
+    is_by_lead = pl.Series([history.model.is_by_lead(name) for name in slices["segment"]], dtype=pl.Boolean)
+    due = pl.min_horizontal(pl.max("last"), pl.when(is_by_lead).then(max(history.issues, default=date.max)))
+    ended = slices.filter(is_large, due - pl.col("last") > allowed)
     return tuple(zip(slices_of(ended), ended["last"], strict=True))
 
 

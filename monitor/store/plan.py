@@ -245,9 +245,11 @@ def _refuse_if_unusable(survey: Survey, days: pl.DataFrame, model: Model, as_of:
         raise NothingDueError(f"Every forecast is for a day after {as_of}. The first are for {due!s}.")
     if days.is_empty():
         first = survey.predictions["day"].min()
-        cause = (
-            f"The first is dated {first!s}: give a later --as-of." if first else "Check the path and `where`."
+        output = model.predictions.output
+        check = "Check the path and `where`" + (
+            f", and that {output!r} holds the `outputs`." if output else "."
         )
+        cause = f"The first is dated {first!s}: give a later --as-of." if first else check
         raise DataError(f"{path} holds no predictions up to {as_of}. {cause}")
 
 

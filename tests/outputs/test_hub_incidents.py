@@ -7,6 +7,7 @@ from scipy import stats
 from worlds import day
 
 from calibrant.monitor.assessment import assess
+from calibrant.monitor.checks import check_data
 from calibrant.reports.wording import with_incidents
 
 LEVELS = ["0.025", "0.25", "0.975"]
@@ -88,3 +89,9 @@ def test_a_later_change_at_another_lead_is_another_incident(world):
     is_wrong = ((ISSUE >= 100) & (pl.col("h") == 1)) | ((ISSUE >= 125) & (pl.col("h") == 3))
     rows = random_walks(140, 1).with_columns(pl.col(LEVELS) + is_wrong * 3)
     assert [each.value for each in incidents(world, rows)] == ["1", "3"]
+
+
+def test_only_a_lead_that_is_no_longer_issued_is_noted_as_ended(world):
+    rows = random_walks(20, 7).remove(ISSUE > 14, h=2)
+    incidents(world, rows)
+    assert [str(part) for part, _ in check_data(world.fill(7 * 24)).notes.ended] == ["h = 2"]

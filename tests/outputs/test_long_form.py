@@ -149,3 +149,15 @@ def test_the_command_reads_the_levels_that_it_is_given(world, calibrant):
         calibrant("evaluate", world.folder / "p", *options.split(), "--format", "json").out
     )
     assert whole["coverage_80"] == pytest.approx(rows["y"].is_between(rows["q0.1"], rows["q0.9"]).mean())
+
+
+@pytest.mark.parametrize(
+    ("level", "message"),
+    [
+        ("p" + pl.col("level"), "that 'level' holds the `outputs`"),
+        (pl.col("level").replace("0.9", "0.95"), INCOMPLETE),
+    ],
+)
+def test_levels_that_the_table_lacks_are_named_as_the_cause(world, level, message):
+    world.write("p.parquet", melted(forecast(2)).with_columns(level=level))
+    assert message in world.configure(LONG, kind="numeric").failure()
