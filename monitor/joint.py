@@ -29,7 +29,8 @@ def joined(findings: Iterable[Found], history: History) -> tuple[Found, ...]:
     leads = _Leads(history)
 
     def belongs(found: Found, group: list[Found]) -> bool:
-        if _began(found) > (_last_to_close(group).closed or date.max):
+        closed = _last_to_close(group).closed or date.max
+        if _began(found) > closed or (found.opened > closed and _is_older(found, group, leads)):
             return False
         if outputs and _is_in_another_output(found, group, outputs):
             return True
@@ -109,6 +110,11 @@ class _Leads:
         return pairs, None
 
 
+def _is_older(found: Finding, group: list[Found], leads: _Leads) -> bool:
+    """It began before the group's change did, and so has some other cause."""
+    return (_began(group[0]) - _began(found)).days > leads.wait
+
+
 def _last_to_close(group: list[Found]) -> Found:
     return max(group, key=lambda each: each.closed or date.max)
 
@@ -118,7 +124,7 @@ def _as_one(group: list[Found], leads: _Leads) -> Found:
 
     def rank(part: Finding) -> tuple[bool, ...]:
         is_over = bool(part.closed and not last.closed)
-        is_older = bool(model.predictions.lead_column) and (_began(group[0]) - _began(part)).days > leads.wait
+        is_older = bool(model.predictions.lead_column) and _is_older(part, group, leads)
         return is_over, not part.offset, is_older, model.is_by_lead(part.slice.segment), not part.output
 
     parts = tuple(sorted(group, key=rank))

@@ -116,7 +116,6 @@ def _scores_of_outputs(history: History, collapsed: Sequence[DataFinding]) -> Sc
     )
     jumps, extents = {}, []
     for name, (_, daily, _) in read.items():
-        faults = [*collapsed, *(each for each in constant if each.output == name)]
-        jumps[name], extent = scores.jumped(history.outputs[name], daily, faults)
+        jumps[name], extent = scores.jumped(history.outputs[name], daily, [*collapsed, *constant])
         extents.append(extent)
     return constant, of_all(jumps), max(extents, key=lambda extent: extent.through or date.min)

@@ -8,6 +8,9 @@ from worlds import day
 
 from calibrant.monitor.assessment import assess
 from calibrant.monitor.checks import check_data
+from calibrant.monitor.findings import Finding, IncidentKind
+from calibrant.monitor.joint import joined
+from calibrant.monitor.slices import Slice
 from calibrant.reports.wording import with_incidents
 
 LEVELS = ["0.025", "0.25", "0.975"]
@@ -95,3 +98,11 @@ def test_only_a_lead_that_is_no_longer_issued_is_noted_as_ended(world):
     rows = random_walks(20, 7).remove(ISSUE > 14, h=2)
     incidents(world, rows)
     assert [str(part) for part, _ in check_data(world.fill(7 * 24)).notes.ended] == ["h = 2"]
+
+
+def test_an_older_change_that_is_found_later_does_not_reopen_an_incident(world):
+    incidents(world, random_walks(5, 7))
+    alike = {"kind": IncidentKind.DRIFT, "cause": "level", "output": "0.25"}
+    brief = Finding(slice=Slice.of("h", "1"), started=day(100), opened=day(100), closed=day(120), **alike)
+    slow = Finding(started=day(10), opened=day(300), **alike)
+    assert [each.closed for each in joined([brief, slow], world.history())] == [day(120), None]
