@@ -24,10 +24,16 @@ PIECE_ROWS = 250_000
 CHUNK_ROWS = 1_000_000
 MANY_CHUNKS = 40
 WIDE_ROW = 16  # inputs. Rows with more are taken fewer at a time.
+FEW_OUTPUTS = 5
 JOIN_GROWTH = 3  # past this many joined rows a prediction, the outcomes are narrowed first
 
 Advance = Callable[[float], object]
 """Told how many more rows are done. Reading a row is half of its work, and summarising it the rest."""
+
+
+def breadth(model: Model) -> int:
+    """Each output has cells of its own, so a model with many is summed and stored in smaller pieces."""
+    return math.ceil(max(len(model.outputs), 1) / FEW_OUTPUTS)
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class Batch:
 
     @property
     def width(self) -> float:
-        return max(len(self.features) / WIDE_ROW, 1)
+        return max(len(self.features) / WIDE_ROW, breadth(self.model))
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Connection, Sides]]:
@@ -94,7 +100,8 @@ class Batch:
         first, shards = np.zeros((2, (self.days[-1] - self.days[0]).days + 1), np.uint16)
         # Small days make about a cell a row for each segment, so more segments call for smaller chunks.
         # But every piece is cut up among the chunks, so they must not be too many.
-        wanted = max(1.5 * CHUNK_ROWS / (1 + len(self.model.segments)), sum(self.rows) / MANY_CHUNKS)
+        cells_a_row = (1 + len(self.model.segments)) * breadth(self.model)
+        wanted = max(1.5 * CHUNK_ROWS / cells_a_row, sum(self.rows) / MANY_CHUNKS)
         chunk, filled, most = 0, 0, CHUNK_ROWS / self.width
         for day, rows in zip(self.days, self.rows, strict=True):
             if filled + rows > min(wanted, most):

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from calibrant.monitor.config import Model
-from calibrant.monitor.sources.batch import Advance, Batch, read_batch
+from calibrant.monitor.sources.batch import Advance, Batch, breadth, read_batch
 from calibrant.monitor.sources.days import day_counts, usable_days
 from calibrant.monitor.store.packing import SMALL_PART_CELLS
 from calibrant.monitor.store.state import write_part
@@ -46,7 +46,7 @@ def summaries(batch: Batch, advance: Advance) -> Iterator[list[Chunk]]:
         for _, shards in groupby(chunks, key=lambda chunk: chunk.first_day):
             waiting.append(reduce(_added, shards))
             cells += waiting[-1].summary.bins.select(pl.len()).collect().item()
-            if cells >= SMALL_PART_CELLS:
+            if cells * breadth(batch.model) >= SMALL_PART_CELLS:
                 yield waiting
                 waiting, cells = [], 0
     if waiting:
@@ -77,7 +77,7 @@ def saved(model: Model, folder: Path, chunks: list[Chunk]) -> pl.DataFrame:
     tables = {name: pl.concat(each.tables[name] for each in summaries) for name in summaries[0].tables}
     summary = Summary.of(model.kind, tables)
     pointers = write_part(folder, summary, bool(model.predictions.weight))
-    return day_counts(pl.concat(tallies), summary).with_columns(**pointers)
+    return day_counts(pl.concat(tallies), summary).with_columns(pl.col("cells") * breadth(model), **pointers)
 
 
 def two_at_a_time(work: Callable[[Given], Made], items: Iterable[Given]) -> Iterator[Made]:
