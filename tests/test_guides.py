@@ -10,6 +10,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
+from output_rows import classified, forecast
 from worlds import events_of, scored
 
 from calibrant.cli import demo_data, main
@@ -47,6 +48,9 @@ def monitored(tmp_path_factory):
     rows = scored().select("region", champion="p", challenger=pl.col("p") / 2, defaulted="y", exposure="id")
     rows.write_csv(folder / "scored.csv")
     pl.read_csv(folder / "data" / "demand.csv").head(5_000).write_parquet(folder / "demand.parquet")
+    pets = classified().rename({"p_bird": "p_fox"}).with_columns(label=pl.col("y").replace("bird", "fox"))
+    pets.write_csv(folder / "pets.csv")
+    forecast().select(p10="q0.1", p50="q0.5", p90="q0.9", sold="y").write_csv(folder / "demand.csv")
     return folder
 
 

@@ -21,6 +21,7 @@ from calibrant.monitor.kinds.outputs import Outputs, output_column, outputs_amon
 from calibrant.monitor.kinds.quantile import quantile_forecast
 from calibrant.monitor.stats.intervals import wilson
 
+_SAID_OF_ONE = "mean_prediction", "bias", "mae", "rmse", "coverage"
 HALF = Decimal("0.5")
 
 
@@ -101,16 +102,23 @@ def _given(names: tuple[str, ...]) -> Kind:
         unpaired = Undefined("the quantiles do not pair up into central intervals", col("n") > 0)
         metrics["wis"] = replace(metrics["wis"], undefined=(unpaired,))
     usual = sorted(intervals, key=lambda name: abs(claimed_coverage(intervals[name]) - 0.85))[:1]
-    of_one = quantile_forecast(float(central(names)))
+    middle = central(names)
+    of_middle = {
+        name: replace(each, label=f"{each.label}, of quantile {middle}") if name in _SAID_OF_ONE else each
+        for name, each in NUMERIC.metrics.items()
+        if name not in metrics
+    }
+    # The errors of any other quantile are meant to be one-sided, so they do not lead.
+    of_median = {"mae": "MAE", "bias": "Bias"} if middle == "0.5" else {}
     return replace(
         QUANTILES,
-        quantile=of_one.quantile,
-        metrics=metrics | {name: each for name, each in NUMERIC.metrics.items() if name not in metrics},
-        headline=(loss, *usual, "mae"),
+        quantile=float(middle),
+        metrics=metrics | of_middle,
+        headline=(loss, *usual, *list(of_median)[:1]),
         loss=loss,
         per_slice={loss: "WIS" if loss == "wis" else "Pinball"}
         | {name: metrics[name].label.removeprefix("Inside the ") for name in usual}
-        | {"bias": "Bias", "mae": "MAE"},
+        | of_median,
         beside_ranking=(loss, *usual),
         over_time=(loss, *usual, *NUMERIC.over_time),
     )

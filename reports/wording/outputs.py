@@ -102,4 +102,4 @@ def planning(plan: pl.DataFrame, costs: Costs, over: str) -> tuple[str, str]:
 
 def covered_range(row: Record) -> str:
     """Of a row of the coverage table."""
-    return f"From {row['lower']} to {row['upper']}" if row["lower"] else f"Up to {row['upper']}"
+    return f"Quantile {row['lower']} to {row['upper']}" if row["lower"] else f"Up to quantile {row['upper']}"

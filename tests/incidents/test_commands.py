@@ -104,6 +104,7 @@ def test_incidents_are_listed_from_the_ledger_alone(calibrant, config, store, in
     still_open, over = record(store / "loans", found, day(40))
     assert calibrant("incidents", "--config", config, "--format", "json").json[1] == {
         "severity": "high",
+        "outputs": [],
         **dict.fromkeys(["feature", "observed", "expected", "acknowledged"]),
         **dict.fromkeys(["acknowledged_by", "acknowledged_until", "acknowledged_note"]),
         "id": over.id,
