@@ -12,7 +12,7 @@ from calibrant.monitor.errors import UsageError
 
 
 def demo(folder: Path = Path("calibrant-demo"), /, *, prefect: bool = True) -> int:
-    """Write simulated data and a config for three models, and run the monitor on them.
+    """Write simulated data and a config for four models, and run the monitor on them.
 
     Parameters
     ----------
@@ -30,7 +30,9 @@ def demo(folder: Path = Path("calibrant-demo"), /, *, prefect: bool = True) -> i
     settings = load_config(config)
     for made in (folder / "data", settings.output):
         shutil.rmtree(made, ignore_errors=True)
-    stderr.print(f"Writing simulated data for a loan, a fraud and a demand model to {folder}", soft_wrap=True)
+    stderr.print(
+        f"Writing simulated data for a loan, a fraud, a demand and a ticket model to {folder}", soft_wrap=True
+    )
     last_day = checked_as_of(settings, None)
     write_demo_data(folder / "data", last_day)
     return run(config=config, as_of=last_day, prefect=prefect)

@@ -1,4 +1,4 @@
-"""Simulated predictions and outcomes for three models, ending on a given day."""
+"""Simulated predictions and outcomes for four models, ending on a given day."""
 
 from datetime import date, timedelta
 from pathlib import Path
@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from calibrant.sql import literal
 
@@ -15,6 +15,7 @@ SEED = 8
 BROKER_DRIFT_DAYS_AGO = 150
 BROKER_ODDS = 3.5
 HIGH_DEBT_RATIO = 0.4
+MOVED_TICKETS, MOVE_DAYS_AGO = 0.12, 40
 
 
 def write_demo_data(folder: Path, last_day: date) -> None:
@@ -30,6 +31,7 @@ def write_demo_data(folder: Path, last_day: date) -> None:
         connection.execute("CREATE TABLE warehouse.defaults AS FROM simulated")
     _payments(random, last_day).write_parquet(folder / "payments.parquet")
     _demand(random, last_day).write_csv(folder / "demand.csv")
+    _tickets(random, last_day).write_parquet(folder / "tickets.parquet")
 
 
 def _days(last_day: date, days: int, rows_a_day: int) -> pl.Series:
@@ -132,3 +134,16 @@ def _demand(random: np.random.Generator, last_day: date) -> pl.DataFrame:
             "sold": random.poisson(forecast * random.gamma(30, 1 / 30, len(line))),
         }
     )
+
+
+def _tickets(random: np.random.Generator, last_day: date) -> pl.DataFrame:
+    """Calibrated, until some of what looked like billing questions turn out to be fraud."""
+    day, topics = _days(last_day, 180, 400), pl.Series(["billing", "delivery", "fraud", "returns"])
+    chances = softmax(random.normal([0.8, 0.4, -0.8, 0.0], 1.5, (len(day), len(topics))), axis=1)
+    drawn = topics.gather((random.random((len(day), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1))
+    tickets = pl.DataFrame(chances, [f"p_{topic}" for topic in topics]).with_columns(
+        opened_on=day, topic=drawn
+    )
+    has_moved = (drawn == "billing") & (day >= last_day - timedelta(MOVE_DAYS_AGO))
+    has_moved &= pl.Series(random.random(len(day)) < MOVED_TICKETS)
+    return tickets.with_columns(topic=pl.when(has_moved).then(pl.lit("fraud")).otherwise("topic"))

@@ -51,9 +51,10 @@ def test_the_demo_tells_its_story_as_a_recorded_flow_run(tmp_path, calibrant):
     incidents = calibrant(
         "incidents", "--config", tmp_path / "demo" / "calibrant.toml", "--format", "json"
     ).json
-    assert [(i["model"], i["value"]) for i in incidents if i["kind"] == "drift"] == [("loans", "broker")]
+    drifts = [(i["model"], i["value"], i["outputs"]) for i in incidents if i["kind"] == "drift"]
+    assert drifts == [("loans", "broker", []), ("tickets", None, ["fraud", "billing"])]
     assert "channel = broker" in done.stdout
-    (drift,) = (i["message"] for i in incidents if i["kind"] == "drift")
+    drift, _ = (i["message"] for i in incidents if i["kind"] == "drift")
     assert "debt_ratio over 0.4" in drift
 
     with closing(sqlite3.connect(f"{os.environ['PREFECT_HOME']}/prefect.db")) as server:
