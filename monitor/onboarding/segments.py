@@ -48,9 +48,7 @@ def propose(
             (leaks if is_telling or column.is_outcome_named or column.is_decision else kept).append(
                 column.name
             )
-    why = (
-        f"columns with up to {MAX_VALUES} values. Keep only those that are known when the prediction is made."
-    )
+    why = "columns with few values. Keep only those that are known when the prediction is made."
     if leaks:
         why += f" Left out, since they may follow from the outcome: {', '.join(map(repr, leaks))}."
     draft.guess("segments", kept[:MAX_PROPOSED], why)
