@@ -9,6 +9,7 @@ import numpy as np
 from calibrant.monitor.arrays import Floats, Ints, exact_ratio, sum_by
 from calibrant.monitor.findings import ACCEPTED
 from calibrant.monitor.inputs import dates, diagnosis
+from calibrant.monitor.inputs.calendar import is_turn_of_the_calendar
 from calibrant.monitor.inputs.findings import Break, Change, Fault, InputsBroke, ScoreMove
 from calibrant.monitor.inputs.histogram import OTHER, Cells, Histogram, weighted_quantiles
 from calibrant.monitor.inputs.jumps import LEARNING_STEPS, USUAL_DAYS, Counts, jumps
@@ -56,6 +57,9 @@ def _breaks(histogram: Histogram, chance: float) -> Iterator[Break]:
                 change = diagnosis.nulls(usual, now)
             else:
                 usual, now = usual[~usual.is_null], now[~now.is_null]
+                before = cells[(step < jump.seen[0]) & ~cells.is_null]
+                if not histogram.is_date and is_turn_of_the_calendar(before, usual, now, histogram.labels):
+                    continue
                 of_dates = dates.change_in_dates(usual, now) if histogram.is_date else None
                 change = of_dates or diagnosis.change_in_values(usual, now, histogram.labels)
             opened = int(jump.seen[-1])

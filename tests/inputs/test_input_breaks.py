@@ -120,9 +120,41 @@ def test_days_too_small_to_keep_a_number_still_name_it(lending):
 
 
 def test_the_month_of_something_a_little_earlier_raises_nothing(lending):
-    happened = col("day") - pl.duration(days=(col("id") % 5) ** 2)
-    rows = lending(300, 15).with_columns(purpose=happened.dt.strftime("%b"), ratio=happened.dt.month())
+    rows = lending(300, 15).with_columns(purpose=HAPPENED.dt.strftime("%b"), ratio=HAPPENED.dt.month())
     assert found_in(rows) == ()
+
+
+HAPPENED = col("day") - pl.duration(days=(col("id") % 5) ** 2)
+
+
+@pytest.mark.parametrize(("days", "rows_a_day"), [(75, 15), (75, 300), (400, 40)])
+def test_the_turn_of_a_month_quarter_or_year_is_no_break(lending, days, rows_a_day):
+    rows = lending(days, rows_a_day).with_columns(col("day") + (date(2025, 11, 5) - day(0)))
+    periods = {
+        "purpose": HAPPENED.dt.strftime("%B"),
+        "ratio": HAPPENED.dt.quarter(),
+        "income": HAPPENED.dt.year(),
+    }
+    assert found_in(rows.with_columns(**periods)) == ()
+    assert (
+        found_in(rows.with_columns(ratio=HAPPENED.dt.month(), income=HAPPENED.dt.year() - col("id") % 6))
+        == ()
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (HAPPENED.dt.year() - col("id") % 9, col("day").dt.year()),
+        (HAPPENED.dt.year(), pl.when(col("id") % 2 == 0).then(1900).otherwise(HAPPENED.dt.year())),
+        (col("id") % 5 + 1, pl.when(col("id") % 5 < 3).then(4).otherwise(col("id") % 5 + 1)),
+    ],
+    ids=["years stuck at this one", "a sentinel among years", "a grade that only looks like April"],
+)
+def test_a_break_in_what_looks_like_the_calendar_is_still_found(lending, before, after):
+    rows = lending(110, 200).with_columns(col("day") + (date(2025, 1, 1) - day(0)))
+    rows = rows.with_columns(ratio=pl.when(col("day") >= date(2025, 4, 5)).then(after).otherwise(before))
+    assert [each.started for each in found_in(rows)] == [date(2025, 4, 5)]
 
 
 def test_an_input_that_is_stuck_for_most_of_its_history_stays_broken(lending):
