@@ -189,10 +189,10 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
                 "None of them can be judged. Check whether the values that it tests have changed.",
             )
         case found.EventsCutOff(observed=observed, expected=expected):
-            return _too_short(
-                model,
-                f"{events} had not tailed off by its end, and only {observed:,} came within it "
-                f"where {expected:,.0f} were predicted",
+            return (
+                f"Only {observed:,} {events} came within the horizon of {model.horizon_days} days, where "
+                f"{expected:,.0f} were predicted, and later ones about make up the difference.",
+                "If the model predicts over a longer time, raise `horizon_days`. If not, it predicts too many.",
             )
         case found.OutcomesOverrun(late_share=share, slowest_days=slowest):
             return _too_short(model, f"{share:.0%} of outcomes came later, the slowest after {slowest} days")

@@ -248,6 +248,13 @@ def test_a_horizon_that_cuts_events_off_is_named(world):
     assert open_causes(check(world, ROWS, events=EVENTS, horizon_days=3)) == ["horizon too short"]
 
 
+def test_events_that_run_on_past_all_that_were_predicted_do_not_blame_the_horizon(world):
+    # Events come evenly over 30 days, and the model predicts twice those of the first 4.
+    events = events_of(ROWS, np.arange(ROWS.height) % 30)
+    rows = ROWS.with_columns(p=pl.col("p") * 8 / 30)
+    assert open_causes(check(world, rows, events=events, horizon_days=3)) == []
+
+
 def test_a_horizon_that_outcomes_overrun_is_named(world):
     outcomes = ROWS.with_columns(seen=pl.col("day") + pl.duration(days=pl.lit(pl.Series(DELAYS))))
     found = check(world, ROWS, events=outcomes, horizon_days=5, value="y", missing="unknown")
