@@ -39,7 +39,7 @@ def judge(watch: Watch, kind: KindSignals) -> Judgement:
     drifts = [harm.while_it_lasts(each) for each in changes if each.is_harmful]
     faults, riders = find_faults(state, drifts)
     drifts = [drift for drift in drifts if not any(_came_first(fault, drift) for fault in faults)]
-    improvements = [each for each in changes if not each.is_harmful and harm.is_improvement(each)]
+    improvements = _merged([each for each in changes if not each.is_harmful and harm.is_improvement(each)])
     ranking = judge_ranking(watch, kind.skill(watch), [*drifts, *faults])
     return Judgement(
         state,
@@ -50,6 +50,20 @@ def judge(watch: Watch, kind: KindSignals) -> Judgement:
         ranking,
         riders,
     )
+
+
+def _merged(improvements: list[Episode]) -> list[Episode]:
+    """One that is dated back into an earlier one is the same change, which had only seemed to be over."""
+    merged: list[Episode] = []
+    for later in improvements:
+        same = [
+            each
+            for each in merged
+            if each.check == later.check and each.change * later.change > 0 and later.started <= each.ended
+        ]
+        merged = [each for each in merged if each not in same]
+        merged.append(replace(later, started=min(each.started for each in (later, *same))))
+    return merged
 
 
 def _with_riders(episodes: list[AnyEpisode], riders: list[Rider]) -> list[AnyEpisode]:

@@ -107,3 +107,10 @@ def test_the_date_of_the_first_verdict_is_known_from_the_start_and_kept(loans, p
 
     assert {extent(night).due for night in (pace, due // 2, due - 1)} == {day(due)}
     assert extent(due).through == day(due - horizon)
+
+
+def test_an_improvement_that_seems_to_end_and_comes_back_is_told_once(loans):
+    t = pl.col("t")
+    shift = pl.when((t < 100) | t.is_between(160, 175)).then(-1.5).otherwise(-0.2)
+    (improvement,) = check_drift(history_of(loans(shift, days=240, rows=60))).improvements
+    assert 95 <= (improvement.started - date(2025, 1, 1)).days <= 105
