@@ -34,7 +34,7 @@ def ever_advised(world: World, rows_a_day: float, series: int, span: int, thresh
 
     def between(first: int, last: int) -> BinTotals:
         yes, no = (1.0 * (totals[last] - totals[first]) for totals in (events, others))
-        return BinTotals(yes, no, 0 * no, yes * world.miss, no, yes * world.miss**2, no)
+        return BinTotals(yes, no, 0 * no, yes, no, yes + no, yes * world.miss, no, yes * world.miss**2, no)
 
     costs = Costs(false_positive=1, false_negative=world.miss, current_cutoff=world.formula)
     slices = pl.DataFrame({"segment": [None] * series, "value": [None] * series})

@@ -2,7 +2,7 @@
 
     python benchmarks/forecasts.py [--runs 20] [--only TEXT]
 
-It prints the counts behind the tables of docs/forecasts.md. Each run has 270 days, and every forecast is the true mean.
+It prints the counts behind the tables of docs/forecasts.md. A run has 270 days, or 455 for the seasons.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from scipy.stats import poisson
 
 from calibrant.monitor.checks import check_data
 from calibrant.monitor.config import Model
@@ -24,10 +25,11 @@ from calibrant.monitor.summary import summarise
 LENGTH, START = 270, date(2024, 1, 1)
 
 
-def history_of(step, store, series, forecast, outcome, missing="unknown", lead=None):
+def history_of(step, store, series, forecast, outcome, missing="unknown", lead=None, quantile=None):
     predictions = {"path": "-", "time": "day", "value": "p", "id": "series"}
     predictions |= {} if lead is None else {"lead": "lead", "lead_unit": "days"}
     settings = {"predictions": predictions, "outcomes": {"value": "y", "missing": missing}}
+    settings |= {"quantile": quantile} if quantile else {}
     model = Model.model_validate({"kind": "numeric", "horizon_days": 0, "segments": ["store"], **settings})
     rows = pl.DataFrame({"id_0": series, "prediction": forecast, "outcome": outcome}, nan_to_null=True)
     rows = rows.with_columns(
@@ -64,6 +66,16 @@ def leads(random, stores, count=14, shift=0):
     return history_of(step, store, store, random.normal(mean[target], 1), outcome, lead=lead)
 
 
+def seasons(random, rate, spread=0.8, quantile=None, change=1):
+    """80 series of Poisson sales with a weekly and a yearly season, watched for a year. The last 60 days may change."""
+    step, series = np.divmod(np.arange(455 * 80), 80)
+    year, week = np.sin(2 * np.pi * (step / 365 + random.random())), np.sin(2 * np.pi * step / 7)
+    mean = random.lognormal(np.log(rate), spread, 80)[series] * (1 + 0.4 * year) * (1 + 0.25 * week)
+    sold = random.poisson(mean * np.where(step >= 395, change, 1)).astype(float)
+    forecast = poisson.ppf(quantile, mean) if quantile else mean
+    return history_of(step, series // 10, series, forecast, sold, quantile=quantile)
+
+
 def store_lost(step, store):
     return (step >= LENGTH - 5) & (store == 0)
 
@@ -82,6 +94,12 @@ CASES = {
     "Zero: a day late": lambda r: sales(r, "zero", lost=lambda step, _: step == LENGTH - 1),
     "Zero: one store of 8 lost for 5 days": lambda r: sales(r, "zero", lost=store_lost),
     "Zero: one store of 100 lost for 5 days": lambda r: sales(r, "zero", 100, lost=store_lost),
+    "Seasons: 0.2 a day": lambda r: seasons(r, 0.2),
+    "Seasons: 1 a day": lambda r: seasons(r, 1),
+    "Seasons: 1 a day, series alike": lambda r: seasons(r, 1, spread=0),
+    "Seasons: 90th percentile": lambda r: seasons(r, 1, quantile=0.9),
+    "Seasons: 90th percentile, series alike": lambda r: seasons(r, 1, spread=0.3, quantile=0.9),
+    "Seasons: sales fall by a fifth": lambda r: seasons(r, 1, change=0.8),
     "Leads: one series": lambda r: leads(r, 1),
     "Leads: 8 series": lambda r: leads(r, 8),
     "Leads: 8 series, shifted by 0.7 sd": lambda r: leads(r, 8, shift=7),

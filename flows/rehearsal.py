@@ -21,8 +21,10 @@ from calibrant.monitor.onboarding.joins import check_ids
 from calibrant.monitor.onboarding.relation import check_relation
 from calibrant.monitor.onboarding.remarks import Level, Remark
 from calibrant.monitor.scratch import scratch_folder
+from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.store import read_history
 from calibrant.monitor.store.state import read_state
+from calibrant.monitor.summary.sampling import as_sampled
 from calibrant.reports import write_index, write_report
 from calibrant.reports.wording import describe, with_incidents
 from calibrant.reports.wording.data import remarks
@@ -103,6 +105,10 @@ def _overview(history: History, mature: pl.DataFrame) -> str:
     if not kind_of(model).has_labels:
         return f"{known}."
     events, expected = mature["events"].sum(), mature["expected"].sum()
+    if history.is_sampled:
+        cells = as_sampled(history.in_outline.mature().with_outcomes().bins.filter(ALL_ROWS), is_sampled=True)
+        expected = cells.select(pl.sum("sum_p")).collect().item()
+        known += ", in a sample drawn by outcome"
     return f"{known}: {events:,} {model.event_name}, where {expected:,.0f} were predicted."
 
 

@@ -15,6 +15,7 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.summary import Summary, roll_up
 from calibrant.monitor.summary.pooling import DailySums
+from calibrant.monitor.summary.sampling import is_drawn_by_outcome
 from calibrant.monitor.summary.takeovers import Release, StandIn
 
 REFERENCE_SPAN_DAYS = 90
@@ -153,6 +154,13 @@ class History:
         return (
             self if self.outline is None else replace(self, summary=replace(self.summary, bins=self.outline))
         )
+
+    @cached_property
+    def is_sampled(self) -> bool:
+        """Whether its rows were drawn by outcome, so that each stands for as many cases as its weight."""
+        if not (self.model.predictions.weight and kind_of(self.model).has_labels):
+            return False
+        return is_drawn_by_outcome(self.in_outline.summary.bins)
 
     @cached_property
     def mature_days(self) -> pl.Series:

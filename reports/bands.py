@@ -126,7 +126,7 @@ def backtest_table(rows: pl.DataFrame, of: str = "") -> Markup:
     shown += [figure("Events expected", "expected"), figure("Events seen", "events", whole)]
     shown += [figure(title, title.lower().replace("-", "_"), p_value) for title in _TESTS]
     note = (
-        "The last four columns are p-values, and ignore weights. A small Jeffreys or binomial one says "
+        "The last four columns are p-values, and count rows. A small Jeffreys or binomial one says "
         "that predictions are too low; the other two test both ways. They raise no alarm, because among so many "
         "tests, read every night, some would fail by chance."
     )

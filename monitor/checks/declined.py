@@ -7,8 +7,11 @@ import polars as pl
 
 from calibrant.monitor.checks.findings import DeclinedReadAsGood
 from calibrant.monitor.checks.rhythm import offsets
+from calibrant.monitor.checks.scores import read_cells
 from calibrant.monitor.history import History
 from calibrant.monitor.kinds import Analysis, kind_of
+from calibrant.monitor.slices import ALL_ROWS
+from calibrant.monitor.summary.sampling import as_sampled
 
 WINDOWS = (365, 30)  # mature days: a long one for rare events, a short one for a recent change
 STANDARD_ERRORS = 4
@@ -18,6 +21,9 @@ def declined_read_as_good(history: History, cells: pl.DataFrame) -> Iterator[Dec
     """Declined cases have no outcome. Read as good ones, they do better than those just under the cutoff."""
     if not kind_of(history.model).offers(Analysis.CUTOFF):
         return
+    if history.is_sampled:  # the rate of sampling may change at the cutoff, which is no cliff
+        bins = as_sampled(history.summary.bins.filter(ALL_ROWS), is_sampled=True, by_bin=True)
+        cells = read_cells(bins, kind_of(history.model))
     edge, n, mean, outcome = (cells[name].to_numpy() for name in ("bin", "n", "mean", "outcome"))
     sums, is_event = np.stack([n, n * (outcome == 1), n * mean]), outcome == 1
     day, mature = offsets(cells["day"], history.as_of), offsets(history.mature_days, history.as_of)

@@ -15,7 +15,7 @@ OVERLOAD_Z = 3.3
 
 def filling_cutoff(curve: CostCurve, reviews_per_day: int) -> int:
     """The column of the lowest cutoff that flags no more than this. Tied scores stay together."""
-    return int((flagged(curve.whole.rows[0]) > reviews_per_day * curve.window.review_days).sum())
+    return int((flagged(curve.whole.cases[0]) > reviews_per_day * curve.window.review_days).sum())
 
 
 def capacity_floor(curve: CostCurve, is_open: bool) -> int:
@@ -27,12 +27,13 @@ def capacity_floor(curve: CostCurve, is_open: bool) -> int:
     if costs.current_cutoff is None:
         return filling
     current, slack = int(curve.position(costs.current_cutoff)[0]), STILL_SLACK if is_open else SLACK
-    flags, room = curve.whole.rows[0, current:].sum(), costs.capacity * curve.window.review_days
+    flags, room = curve.whole.cases[0, current:].sum(), costs.capacity * curve.window.review_days
     later_flags, later_room = (
-        curve.later.rows[0, current:].sum(),
+        curve.later.cases[0, current:].sum(),
         room * curve.window.later_days / curve.window.days,
     )
-    lasting = flags - room > OVERLOAD_Z * np.sqrt(room) and later_flags >= (1 + slack) * later_room
+    per_row = flags / max(curve.whole.rows[0, current:].sum(), 1)
+    lasting = flags - room > OVERLOAD_Z * np.sqrt(room * per_row) and later_flags >= (1 + slack) * later_room
     overloaded = flags > (1 + slack) * room and (is_open or lasting)
     return filling if overloaded or flags < (1 - slack) * room else current
 
@@ -41,11 +42,12 @@ def review_bands(curve: CostCurve, capacity: int, unobserved: Flags) -> pl.DataF
     """The first band is today's capacity, and each further one adds as many reviews again."""
     totals, days, costs = curve.whole, curve.window.review_days, curve.costs
     cuts = np.array([filling_cutoff(curve, band * capacity) for band in range(BANDS + 1)])
-    events, known, rows = (flagged(counts[0])[cuts] for counts in (totals.events, totals.known, totals.rows))
-    unseen = np.diff(flagged(totals.rows[0] * unobserved[0])[cuts]) > np.diff(rows) / 2
+    cases = totals.event_cases, totals.event_cases + totals.non_event_cases, totals.cases
+    events, known, rows = (flagged(counts[0])[cuts] for counts in cases)
+    unseen = np.diff(flagged(totals.cases[0] * unobserved[0])[cuts]) > np.diff(rows) / 2
     precision, recall = (
         np.where(unseen, np.nan, share(np.diff(events), whole))
-        for whole in (np.diff(known), totals.events[0].sum())
+        for whole in (np.diff(known), totals.event_cases[0].sum())
     )
     break_even = (costs.review_cost or 0) / costs.catch_value if costs.catch_value else curve.formula
     bands = {

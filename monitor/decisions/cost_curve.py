@@ -45,11 +45,15 @@ def ends(marked: Flags) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True)
 class BinTotals:
-    """Rows by outcome; and what missing the events, or flagging the non-events, would cost, with squares."""
+    """Rows by outcome, and the cases that they stand for, which differ only in a sample drawn by outcome; and what
+    missing the events, or flagging the non-events, would cost, with squares."""
 
     events: Floats
     non_events: Floats
     unknown: Floats
+    event_cases: Floats
+    non_event_cases: Floats
+    cases: Floats
     miss: Floats
     alarm: Floats
     miss_sq: Floats
@@ -167,14 +171,14 @@ class CostCurve:
 def read_cost_curve(history: History, window: Window, asked: Collection[float] = ()) -> CostCurve:
     model, summary = history.model, window.summary(history)
     prices = prices_of(model.costs) or Prices(0.0, 0.0)
-    terms = "n", *prices.columns
+    terms = "n", "weight" if history.is_sampled else "n", *prices.columns
     keys = (
         *SLICE,
         "bin",
         "outcome",
         pl.when(window.counts).then(window.is_later.cast(pl.Int64)).otherwise(LEFT_OUT).alias("part"),
     )
-    cells = roll_up(summary.bins, keys, (*terms, "sum_p")).collect()
+    cells = roll_up(summary.bins, keys, {*terms, "sum_p"}).collect()
     slices = cells.select(SLICE).unique().sort(SLICE)
 
     # A day that was purged keeps the bins of its time, so bins are merged where only some days split them.
@@ -212,10 +216,10 @@ def _written_edges(model: Model, asked: Collection[float]) -> list[float]:
 
 def _bin_totals(sums: Floats, prices: Prices, repeats: float) -> BinTotals:
     """Each of the sums is indexed by outcome. The squares stand for variance, which `repeats` multiplies."""
-    n, amount, square = sums[0], sums[1], sums[2] * repeats
+    n, cases, amount, square = sums[0], sums[1], sums[2], sums[3] * repeats
     miss, alarm = prices.miss, prices.alarm
     costs = amount[1] * miss, amount[0] * alarm, square[1] * miss**2, square[0] * alarm**2
-    return BinTotals(n[1], n[0], n[UNKNOWN], *costs)
+    return BinTotals(n[1], n[0], n[UNKNOWN], cases[1], cases[0], cases.sum(axis=0), *costs)
 
 
 def _daily_events(summary: Summary) -> pl.DataFrame:

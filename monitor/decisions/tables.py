@@ -43,7 +43,7 @@ def cutoffs_table(curve: CostCurve, choice: Choice, observed: Flags) -> pl.DataF
 
 
 def points_table(curve: CostCurve, choice: Choice, observed: Flags, asked: tuple[float, ...]) -> pl.DataFrame:
-    """Counts are of rows with an outcome, and the flag rate of all rows. Only the cost is weighted."""
+    """Counts are of cases with an outcome, and the flag rate of all cases. Only the cost goes by exposure."""
     totals, slices = curve.whole, len(curve.slices)
     (half,) = curve.costs.points.rounded([0.5]) if curve.costs.points else (0.5,)
     fixed = [("current", curve.costs.current_cutoff), ("half", half), *(("at", at) for at in asked)]
@@ -55,18 +55,19 @@ def points_table(curve: CostCurve, choice: Choice, observed: Flags, asked: tuple
     labels, cutoffs, columns = zip(*points, strict=True)
     row, cutoff = np.tile(np.arange(slices), len(points)), np.concatenate(cutoffs)
     at = row, np.concatenate(columns)
-    caught, alarms, flags = (flagged(x)[at] for x in (totals.events, totals.non_events, totals.rows))
-    events, non_events, rows = (x.sum(axis=1)[row] for x in (totals.events, totals.non_events, totals.rows))
+    cases = totals.event_cases, totals.non_event_cases, totals.cases
+    caught, alarms, flags = (flagged(x)[at] for x in cases)
+    events, non_events, rows = (x.sum(axis=1)[row] for x in cases)
     distinct, place = np.unique(cutoff, return_inverse=True)
     return curve.table(
         row,
         label=pl.Series(labels).gather(np.arange(len(row)) // slices),
         cutoff=cutoff,
         cutoff_used=np.array([curve.nearest_edge(each) for each in distinct])[place],
-        true_positives=caught.astype(int),
-        false_positives=alarms.astype(int),
-        false_negatives=(events - caught).astype(int),
-        true_negatives=(non_events - alarms).astype(int),
+        true_positives=caught.round().astype(int),
+        false_positives=alarms.round().astype(int),
+        false_negatives=(events - caught).round().astype(int),
+        true_negatives=(non_events - alarms).round().astype(int),
         precision=share(caught, caught + alarms),
         recall=share(caught, events),
         flag_rate=share(flags, rows),
@@ -77,7 +78,7 @@ def points_table(curve: CostCurve, choice: Choice, observed: Flags, asked: tuple
 
 def curve_table(curve: CostCurve, observed: Flags) -> pl.DataFrame:
     """Every cutoff at which a slice's flags change, and the one that flags nothing."""
-    shown, flags = curve.whole.rows > 0, flagged(curve.whole.rows)
+    shown, flags = curve.whole.rows > 0, flagged(curve.whole.cases)
     shown[:, -1] = True
     row, column = shown.nonzero()
     cost, rate = curve.whole.cost[shown], share(flags[shown], flags[row, 0])

@@ -13,10 +13,10 @@ from calibrant.monitor.config import Model
 from calibrant.monitor.drift.baseline import fit_baseline
 from calibrant.monitor.drift.counts import ALL, Counts, counts_of
 from calibrant.monitor.drift.findings import Errors, Quantity
-from calibrant.monitor.drift.sampling import as_sampled
 from calibrant.monitor.drift.series import Series
 from calibrant.monitor.drift.signals import Measure, Record, Signal, level_and_slope
 from calibrant.monitor.drift.skill import Skill, anomaly_correlation, gini
+from calibrant.monitor.drift.small_counts import count_events
 from calibrant.monitor.drift.watch import Watch
 from calibrant.monitor.edges import outline_group
 from calibrant.monitor.history import DayStatus, History
@@ -24,6 +24,7 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.summary import has_outcome
 from calibrant.monitor.summary.pooling import DailySums
+from calibrant.monitor.summary.sampling import as_sampled
 
 LARGE_SHARE, EXTREME_SHARE = 0.2, 0.02  # of the reference's errors
 GROUP_ROWS, MAX_GROUPS = 100, 30  # of predicted amounts that share a threshold for large
@@ -72,7 +73,7 @@ class ProbabilitySignals:
         is_known, predicted = has_outcome(summary.kind), pl.col("sum_p")
         outcome, squares = pl.col("outcome").fill_null(0), pl.col("sum_p2") * is_known
         terms = N * is_known, N * outcome, predicted * is_known, predicted * outcome, squares, N, predicted
-        bins = as_sampled(summary.bins, bool(model.predictions.weight))
+        bins = as_sampled(summary.bins, history.is_sampled)
         cells = roll_up(bins, outline_group(pl.col("bin")), *terms, pl.col("population") * is_known)
         if cells is None:
             return None, None
@@ -130,7 +131,7 @@ class PointSignals:
         outcome = pl.col("mean_outcome")
         shortfall = pl.when(pl.col("weight") > 0).then(outcome - pl.col("mean_prediction")).otherwise(-ERROR)
         terms = {"shortfall": shortfall, "squares": shortfall * shortfall, "nonzero": outcome != 0}
-        return _error_counts(history, days, reference_end, 0.5, terms), None
+        return _error_counts(history, days, reference_end, None, terms), None
 
     def signals(self, watch: Watch) -> list[Signal]:
         return _error_signals(watch, self.measures, 0.5)
@@ -195,16 +196,18 @@ class QuantileSignals:
 def _error_signals(watch: Watch, measures: tuple[Measure, ...], quantile: float) -> list[Signal]:
     counts, signals = watch.counts, []
     for measure, rate in zip(measures, (1 - quantile, LARGE_SHARE, EXTREME_SHARE), strict=True):
-        baseline = fit_baseline(watch, counts.sums[measure.name], rate * counts.n)
+        expected = counts.sums.get(f"chance_{measure.name}", rate * counts.n)
+        baseline = fit_baseline(watch, counts.sums[measure.name], expected)
         signals += level_and_slope(watch, measure, baseline, part=1 / len(measures))
     return signals
 
 
 def _error_counts(
-    history: History, days: pl.Expr, reference_end: date, quantile: float, others: dict[str, pl.Expr]
+    history: History, days: pl.Expr, reference_end: date, quantile: float | None, others: dict[str, pl.Expr]
 ) -> Counts | None:
     """Errors become events, which no outlier can sway: above the forecast, a large miss, an extreme one."""
-    loss = pl.max_horizontal(-quantile * ERROR, (1 - quantile) * ERROR)  # pinball; at one half, half the size
+    aim = quantile or 0.5
+    loss = pl.max_horizontal(-aim * ERROR, (1 - aim) * ERROR)  # pinball; at one half, half the size
     reference = history.mature().filter(days).detail.filter(ALL_ROWS, pl.col("day") <= reference_end)
     losses = reference.group_by("bin", loss=loss).agg(N.sum()).sort("bin", "loss").collect()
     if losses.is_empty():
@@ -212,9 +215,10 @@ def _error_counts(
     lows, *thresholds = _amount_groups(*losses.to_numpy().T)
     large, extreme = (pl.lit(each.tolist()).list.get(pl.col("group")) for each in thresholds)
     events = {"above": ERROR < 0, "large": loss > large, "extreme": loss > extreme, **others}
+    events |= count_events(reference, quantile, large=LARGE_SHARE, extreme=EXTREME_SHARE)
     # Once the reference is over, its thresholds stand, and so do the sums of every earlier day.
     asked = DailySums(
-        "errors" if history.output is None else f"errors-{quantile}",
+        "errors" if history.output is None else f"errors-{aim}",
         pl.col("bin").bin_intervals(lows.tolist(), labels=False),
         {"n": N, **{name: N * term for name, term in events.items()}},
     )

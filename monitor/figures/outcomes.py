@@ -82,7 +82,9 @@ def outcome_figures(
         young=_young(drift, open_incidents),
         edges=edges,
         bands=as_written(reliability(mature, edges, eras.of_day), model),
-        backtests=as_written(backtests(recent, edges), model) if kind.offers(Analysis.BACKTESTS) else None,
+        backtests=as_written(backtests(recent, edges, is_sampled=overall.is_sampled), model)
+        if kind.offers(Analysis.BACKTESTS)
+        else None,
         errors=_errors(shown.mature(), eras) if kind.offers(Analysis.ERROR_SIZES) else None,
         confusion=confusion(recent) if kind.offers(Analysis.CONFUSION) else None,
     )

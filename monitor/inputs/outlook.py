@@ -39,8 +39,8 @@ def outlook(history: History) -> Outlook | None:
         return None
     events, others = col("weighted_p"), col("weight") - col("weighted_p")
     found = bins.select(
-        rows=pl.sum("n"),
-        events=pl.sum("sum_p"),
+        rows=pl.sum("weight" if history.is_sampled else "n").round().cast(pl.Int64),
+        events=pl.sum("weighted_p" if history.is_sampled else "sum_p"),
         brier=(events - col("weighted_p2")).sum() / pl.sum("weight"),
         auc=((events * (others.cum_sum() - others / 2)).sum() / (events.sum() * others.sum())).fill_nan(None),
     )

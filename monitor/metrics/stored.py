@@ -125,7 +125,8 @@ class StoredModel:
                 f"Back-tests are for probability models, and {self.history.name} is {self.kind.name}."
             )
         model = self.history.model
-        return as_written(backtests(self._mature, model_edges(model, self._mature), by), model)
+        edges = model_edges(model, self._mature)
+        return as_written(backtests(self._mature, edges, by, self.history.is_sampled), model)
 
     def psi(self, by: Period = "all") -> pl.DataFrame:
         """How far the predictions have moved from the reference period's. Young days count too."""

@@ -10,6 +10,7 @@ from calibrant.monitor.config import Model
 from calibrant.monitor.history import DayStatus, History
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.summary import roll_up
+from calibrant.monitor.summary.sampling import as_sampled
 
 Cohort = Literal["month", "quarter", "year"]
 
@@ -41,7 +42,10 @@ def vintages(history: History, first: date | None = None, last: date | None = No
         .then(day + pl.duration(days=history.model.horizon_days))
         .otherwise(day.dt.offset_by(pl.format("{}mo", month)))
     )
-    days = roll_up(summary.bins, ["day"], ["n", "sum_p"])
+    # Events are dated without their weights, so a sample's other rows are counted in units of an event.
+    cases = col("population")
+    cells = as_sampled(summary.bins.with_columns(score=col("sum_p") / col("n")), history.is_sampled)
+    days = roll_up(cells, ["day"], (), n=cases, sum_p=cases * col("score"))
     grid = days.join(pl.LazyFrame({"month": range(1, months + 1)}), how="cross").with_columns(end=end)
     so_far = (
         summary.detail.sort("day", "age")
@@ -54,7 +58,7 @@ def vintages(history: History, first: date | None = None, last: date | None = No
     )
     known = cohorts.filter(col("end") <= history.as_of).with_columns(event_rate=col("events") / col("n"))
     return (
-        known.select("cohort", "month", "n", "events", "event_rate", "predicted")
+        known.select("cohort", "month", col("n").round().cast(pl.Int64), "events", "event_rate", "predicted")
         .sort("cohort", "month")
         .collect()
     )

@@ -51,7 +51,7 @@ def check_relation(history: History) -> Iterator[Remark]:
         return
     has_labels = kind_of(history.model).has_labels
     cells = history.mature().bins.filter(ALL_ROWS).collect()
-    relation = _of_events(cells) if has_labels else _of_amounts(cells)
+    relation = _of_events(cells, history.is_sampled) if has_labels else _of_amounts(cells)
     if relation and relation.z_above_none >= CLEAR_SIGN:
         return
     suspects = "`predictions.value` and `outcomes.value` name the right columns"
@@ -79,18 +79,23 @@ def check_relation(history: History) -> Iterator[Remark]:
         )
 
 
-def _of_events(cells: pl.DataFrame) -> Relation | None:
+def _of_events(cells: pl.DataFrame, is_sampled: bool) -> Relation | None:
+    rows, events = float(cells["n"].sum()), float(cells.filter(outcome=1)["n"].sum())
+    if is_sampled:
+        cells = cells.filter(pl.col("weight") > 0).with_columns(n="weight", sum_p="weighted_p")
     bins = cells.group_by("bin").agg(
         weight=pl.sum("n"),
         prediction=pl.sum("sum_p") / pl.sum("n"),
         outcome=(pl.col("n") * pl.col("outcome")).sum() / pl.sum("n"),
     )
-    rows, events = float(cells["n"].sum()), float(cells.filter(outcome=1)["n"].sum())
-    rate, mean_score = events / rows, float(cells["sum_p"].sum()) / rows
+    rate, mean_score = cells.select(rate=pl.col("n").dot("outcome"), score=pl.sum("sum_p")).row(0)
+    rate, mean_score = (total / cells["n"].sum() for total in (rate, mean_score))
     if min(events, rows - events) < MIN_OF_EACH_LABEL or not 0 < mean_score < 1:
         return None
     # Scores from a rebalanced training set claim larger differences than so rare an event can show.
     shrinkage = min(rate / mean_score, (1 - rate) / (1 - mean_score))
+    if is_sampled:  # as many rows at the true rate would tell as much
+        rows = events * (rows - events) / rows / (rate * (1 - rate))
     return _relation(bins, rows, math.sqrt(rate * (1 - rate)), shrinkage)
 
 

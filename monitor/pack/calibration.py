@@ -1,4 +1,4 @@
-"""Predicted against observed, for each band and slice. As supervisors ask, the tests count rows and ignore weights."""
+"""Predicted against observed, for each band and slice. As supervisors ask, the tests count rows."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,8 +18,11 @@ from calibrant.monitor.summary import Summary, roll_up, summarise
 def event_backtests(scope: Scope) -> pl.DataFrame:
     """With `jeffreys_plain`, which takes rows to be independent, as a supervisor's template does."""
     mature = scope.mature()
-    table, plain = (backtests(summary, scope.edges) for summary in (mature, replace(mature, others={})))
-    table = table.with_columns(event_rate=col("events") / col("n"), jeffreys_plain=plain["jeffreys"])
+    table, plain = (
+        backtests(summary, scope.edges, is_sampled=scope.history.is_sampled)
+        for summary in (mature, replace(mature, others={}))
+    )
+    table = table.with_columns(jeffreys_plain=plain["jeffreys"])
     return as_written(table, scope.model).drop("period")
 
 

@@ -54,6 +54,8 @@ def migration(scope: Scope) -> Migration:
         raise Missing("the predictions have no `id` by which to follow a case")
     if scope.model.predictions.lead_column:
         raise Missing("a case has a forecast for each lead, and so no one grade")
+    if scope.history.is_sampled:
+        raise Missing("the rows are a sample drawn by outcome, which overstates the moves to default")
     if len(days) < 2:
         raise Missing("the period has predictions on one day only")
     first, last = days[0], days[-1]

@@ -1,4 +1,4 @@
-"""How well the predictions order the outcomes, and whether they do so less well than at first. Rows count alike."""
+"""How well the predictions order the outcomes, and whether they do so less well than at first. Cases count alike."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -77,13 +77,16 @@ def _reference(scope: Scope, days: tuple[date, date] | None) -> Scope:
 
 def _auc(scope: Scope) -> dict[str, float]:
     summary = scope.mature().filter(ALL_ROWS)
-    rows = col("n").cast(pl.Float64)
-    by_count = summary.bins.with_columns(
-        weight=rows, weight_sq=rows, weighted_p="sum_p", weighted_p2="sum_p2"
-    )
-    table = metrics(
-        replace(summary, bins=by_count), only=["auc"], workings=("delong_variance", "order_design_effect")
-    )
+    if not scope.history.is_sampled:
+        rows = col("n").cast(pl.Float64)
+        by_count = {
+            "weight": rows,
+            "weight_sq": rows,
+            "weighted_p": col("sum_p"),
+            "weighted_p2": col("sum_p2"),
+        }
+        summary = replace(summary, bins=summary.bins.with_columns(**by_count))
+    table = metrics(summary, only=["auc"], workings=("delong_variance", "order_design_effect"))
     if reason := table["auc_reason"][0]:
         raise Missing(reason)
     error = pl.when(col("auc_low").is_not_null()).then(

@@ -35,13 +35,16 @@ def input_psi(scope: Scope) -> pl.DataFrame:
 
 
 def distribution(scope: Scope) -> pl.DataFrame:
-    """Every band, empty or not: its rows and its `exposure`, the sum of the weights, now and in the reference."""
+    """Every band, empty or not: its cases and its `exposure`, the sum of the weights, now and in the reference."""
     edges, keys = scope.edges, [band_of(scope.edges).alias("band")]
     table = pl.DataFrame({"band": range(len(edges) + 1)}, {"band": pl.UInt32})
     for prefix, summary in {"": scope.scored(), "reference_": _reference(scope)}.items():
         terms = {"n": col("n")} | ({"exposure": col("weight")} if scope.model.predictions.weight else {})
+        if scope.history.is_sampled:
+            terms = {"n": col("weight")}
         terms = {prefix + name: term for name, term in terms.items()}
         sums = roll_up(summary.bins.filter(ALL_ROWS), keys, (), **terms).collect()
+        sums = sums.with_columns(col(f"{prefix}n").round().cast(pl.Int64))
         shares = ((col(name) / pl.sum(name)).alias(f"{name}_share") for name in terms)
         table = table.join(sums, "band", "left").fill_null(0).with_columns(shares).fill_nan(None)
     table = table.sort("band").with_columns(**dict.fromkeys(GROUP))

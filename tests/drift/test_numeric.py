@@ -1,6 +1,8 @@
+import numpy as np
 import polars as pl
 import pytest
 from histories import history_of, words
+from scipy.stats import poisson
 
 from calibrant.monitor.drift import check_drift
 
@@ -112,3 +114,41 @@ def test_larger_claims_are_seen_though_most_outcomes_stay_zero(demand):
 def test_rare_claims_that_have_not_come_yet_are_no_bias(demand, seed):
     rows = demand(100 * forecast * (noise > 2.326), days=200, rows=4, seed=seed)
     assert named(check_drift(history_of(rows, "numeric"))) == []
+
+
+def sales(demand, rate, quantile=None, change=1.0):
+    """Poisson counts of items that are much alike, over most of a year with a weekly and a yearly season."""
+    season = (1 + 0.5 * (t / 58).sin()) * (1 + 0.25 * (t * 2 * np.pi / 7).sin())
+    rows = demand(0, days=300, rows=300).with_columns(prediction=rate * season * (forecast / 100) ** 0.3)
+    mean, truth = rows.select(forecast, truth=forecast * pl.when(t >= 260).then(change).otherwise(1))
+    return rows.with_columns(
+        prediction=mean if quantile is None else poisson.ppf(quantile, mean),
+        outcome=np.random.default_rng(2).poisson(truth).astype(float),
+    )
+
+
+@pytest.mark.parametrize(("rate", "quantile"), [(0.3, None), (2, None), (12, None), (4, 0.9)])
+def test_right_forecasts_of_small_counts_raise_nothing_as_the_season_turns(demand, rate, quantile):
+    result = check(sales(demand, rate, quantile), quantile=quantile)
+    assert [each for each in named(result) if each[0] != "ranking"] == []
+    assert result.improvements == ()
+
+
+def test_a_rise_in_small_counts_is_found(demand):
+    rows = sales(demand, 2, change=1.25)
+    (drift,) = check(rows).findings
+    assert 260 <= (drift.opened - rows["day"][0]).days < 267
+
+
+def test_a_fall_in_small_counts_is_set_against_their_true_chances(demand):
+    rows = sales(demand, 2, change=0.8)
+    (drift,) = check(rows).findings
+    assert 260 <= (drift.opened - rows["day"][0]).days < 267
+    mean = rows.filter(pl.col("day").is_between(drift.first, drift.last))["prediction"].to_numpy()
+    assert (drift.cause, drift.expected) == ("level", pytest.approx(poisson.sf(mean, mean).sum(), rel=0.03))
+
+
+def test_whole_outcomes_that_vary_less_than_counts_still_show_larger_errors(demand):
+    rows = demand(0).with_columns(prediction=forecast / 5)
+    rows = rows.with_columns(outcome=(forecast + noise * (1 + 0.5 * later)).round())
+    assert [cause for _, cause, _ in named(check(rows))] in (["error size"], ["extreme errors"])

@@ -1,6 +1,7 @@
 """`calibrant pack`, against figures worked out from the rows."""
 
 import math
+import re
 from datetime import date, timedelta
 from statistics import NormalDist
 
@@ -292,3 +293,26 @@ def test_migration_follows_an_account_whose_id_includes_the_day(world, calibrant
     rows = rows.with_columns(p=pl.Series([0.1, 0.1, 0.1, 0.7, 0.1, 0.1, 0.7, 0.7]))
     world.write("p.parquet", rows).configure({"id": ["id", "day"]}, bands=[0.5]).run(2)
     assert pack_of(world, calibrant, day(0), day(1))["migration"]["counts"] == [[2, 1], [0, 1]]
+
+
+def test_a_sample_drawn_by_outcome_is_reported_as_its_population(world, calibrant):
+    rows = scored(days=100, rows_a_day=1500, rate=-4)
+    weight = pl.when((col("y") == 1) | (col("p") >= 0.05)).then(1).otherwise(10)
+    kept = rows.with_columns(w=weight).filter(col("id") % col("w") == 0)
+    world.write("p.parquet", kept.drop("y"))
+    world.write("o.parquet", kept.filter(y=1).select("id", seen="day"))
+    world.join({"weight": "w"}, 90, time="seen", missing="negative").run(189)
+    found = pack_of(world, calibrant, day(0), day(99))
+    whole = next(row for row in found["backtests"] if row["segment"] is None and row["band"] is None)
+    assert min(whole["jeffreys_plain"], whole["hosmer_lemeshow"]) > 0.01
+    assert whole["event_rate"] == pytest.approx(rows["y"].mean(), rel=0.02)
+    assert found["ranking"]["auc"] == pytest.approx(roc_auc_score(rows["y"], rows["p"]), abs=0.005)
+    assert sum(band["n"] for band in found["distribution"]) == pytest.approx(len(rows), rel=0.02)
+    january, vintage = rows.filter(col("day").dt.month() == 1), found["vintages"][0]
+    assert [vintage["event_rate"], vintage["predicted"]] == pytest.approx(
+        january["y", "p"].mean().row(0), rel=0.04
+    )
+    checked = calibrant("check", "--config", world.config, "--as-of", day(99))
+    assert checked.status == 0, checked.err
+    predicted = re.search(r"where\s+([\d,]+)\s+were", checked.out)[1]
+    assert int(predicted) == pytest.approx(rows.filter(col("day") <= day(9))["p"].sum(), rel=0.05)
