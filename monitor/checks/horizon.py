@@ -24,9 +24,9 @@ def horizon_too_short(history: History, days: pl.DataFrame) -> Iterator[HorizonT
 
 
 def _events_cut_off(history: History, mature: pl.DataFrame) -> EventsCutOff | None:
-    """Later events may be no concern of this model, so they count only where they about make up a large shortfall.
+    """Later events may be no concern of this model, so they count only where they could make up a large shortfall.
 
-    Events that run on far past the predicted number would fill any shortfall, and say nothing of its cause.
+    A model that predicts too many looks the same. But to blame the model would advise a cutoff on wrong figures.
     """
     horizon, expected, (_, ages, rows) = (
         history.model.horizon_days,
@@ -37,7 +37,7 @@ def _events_cut_off(history: History, mature: pl.DataFrame) -> EventsCutOff | No
     if (
         total < SHORT * expected - 2 * expected**0.5
         and not _began_whole(history, mature)
-        and max(expected - total, MISSED_ROWS) / 2 < history.unused_outcomes < 2 * (expected - total)
+        and max(expected - total, MISSED_ROWS) / 2 < history.unused_outcomes
         and rows[ages > horizon - last_ages].sum() >= 0.4 * total * last_ages / (horizon + 1)
     ):
         return EventsCutOff(opened=history.as_of, observed=int(total), expected=expected)

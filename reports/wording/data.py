@@ -191,7 +191,7 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
         case found.EventsCutOff(observed=observed, expected=expected):
             return (
                 f"Only {observed:,} {events} came within the horizon of {model.horizon_days} days, where "
-                f"{expected:,.0f} were predicted, and later ones about make up the difference.",
+                f"{expected:,.0f} were predicted, and later ones could make up the difference.",
                 "If the model predicts over a longer time, raise `horizon_days`. If not, it predicts too many.",
             )
         case found.OutcomesOverrun(late_share=share, slowest_days=slowest):

@@ -248,11 +248,11 @@ def test_a_horizon_that_cuts_events_off_is_named(world):
     assert open_causes(check(world, ROWS, events=EVENTS, horizon_days=3)) == ["horizon too short"]
 
 
-def test_events_that_run_on_past_all_that_were_predicted_do_not_blame_the_horizon(world):
-    # Events come evenly over 30 days, and the model predicts twice those of the first 4.
+def test_a_short_horizon_is_named_though_the_feed_runs_on_past_all_that_was_predicted(world):
+    # Events come evenly over 30 days, and the model predicts those of the first 8.
     events = events_of(ROWS, np.arange(ROWS.height) % 30)
     rows = ROWS.with_columns(p=pl.col("p") * 8 / 30)
-    assert open_causes(check(world, rows, events=events, horizon_days=3)) == []
+    assert open_causes(check(world, rows, events=events, horizon_days=3)) == ["horizon too short"]
 
 
 def test_a_horizon_that_outcomes_overrun_is_named(world):
