@@ -54,8 +54,10 @@ def find_faults(state: State, drifts: Sequence[Episode]) -> tuple[list[Fault], l
         window, sign = windows[place], float(signs[place])
         is_live[place] = False
         current = [each for each in (*drifts, *named) if each.is_open(window.last)]
-        check = _root(state, window, sign, current)
-        if check is None or (check != window.check and check in [each.check for each in current]):
+        # A long window stays off for the days of a fault that is over, and that is no news either.
+        known = [*current, *(each for each in (*drifts, *named) if _lingers(each, window, sign))]
+        check = _root(state, window, sign, known)
+        if check is None or (check != window.check and check in [each.check for each in known]):
             continue
         earlier = [each for each in (*drifts, *named) if each.check == check]
         fault = _fault(state, check, window, sign, float(limits[place]), earlier)
@@ -74,6 +76,12 @@ def find_faults(state: State, drifts: Sequence[Episode]) -> tuple[list[Fault], l
 
 def _ended(state: State, fault: Fault) -> Fault:
     return fault.ending(state.end(fault.check, fault.started, fault.opened, np.sign(fault.change)))
+
+
+def _lingers(episode: Episode, window: Windows, sign: float) -> bool:
+    is_over = episode.closed is not None and episode.closed <= window.last
+    is_alike = episode.change * sign > 0 or window.signal == SLOPE
+    return bool(is_over and window.first <= episode.ended and is_alike)
 
 
 def _is_told(state: State, episode: Episode, windows: Windows, signs: Floats) -> Flags:

@@ -38,6 +38,13 @@ def test_a_miscalibration_that_was_mended_opens_again_when_it_returns(loans, odd
     assert "from the start" not in words(second)
 
 
+@pytest.mark.parametrize("later", [0, 0.5])
+def test_a_slice_that_has_recovered_is_not_blamed_again_for_the_days_that_all_rows_remember(loans, later):
+    shift = 1.2 * (t.is_between(100, 140) & (region == "north")) + later * (t >= 170)
+    found = [each for each in check(loans(shift, days=200), drift={}).findings if each.kind != "ranking"]
+    assert named(found) == [("drift", "north", False), *[("drift", None, True)] * bool(later)]
+
+
 @pytest.mark.parametrize("odds", [4, 20])
 def test_a_thin_start_does_not_blind_the_alarm_for_good(loans, odds):
     rows = loans(log(odds) * (t >= 7 * 430), days=list(range(0, 7 * 470, 7)), rows=30)
