@@ -37,6 +37,9 @@ def compare(
     if not (asked or shadowed):
         stderr.print(f"No model has a shadow. {words.HOW_TO_ADD}")
     for name in asked or shadowed:
+        if settings.models[name].outputs:
+            stderr.print(f"{name}: the shadows of a model with several outputs are not compared.")
+            continue
         table = compare_shadows(read_history(settings, name), first, last)
         if table.is_empty():
             stderr.print(

@@ -17,6 +17,7 @@ from calibrant.monitor.summary import Summary, roll_up
 from calibrant.monitor.summary.pooling import DailySums
 from calibrant.monitor.summary.sampling import is_drawn_by_outcome
 from calibrant.monitor.summary.takeovers import Release, StandIn
+from calibrant.monitor.text import as_label
 
 REFERENCE_SPAN_DAYS = 90
 REFERENCE_DATA_DAYS = 12
@@ -113,6 +114,7 @@ class History:
     stand_ins: tuple[StandIn, ...] = ()  # whose days are not in this history
     shadows: Mapping[str, pl.LazyFrame] = field(default_factory=dict)  # their tables, by name
     issues: Mapping[date, int] = field(default_factory=dict)  # forecasts with leads, by day of issue
+    lone_issuer: StandIn | None = None  # whose days are not among the `issues`
     output: str | None = None  # if this is the history of one class or quantile
 
     @property
@@ -135,13 +137,14 @@ class History:
                 days=self.days.update(counts.filter(output=name).drop("output"), on="day"),
                 summary=self.summary.of_outputs(name),
                 outline=outline.filter(output=name).drop("output"),
+                shadows={},
                 output=name,
             )
             for name in self.model.outputs
         }
 
     def output_named(self, name: str) -> "History":
-        if found := self.outputs.get(name.strip().lower()):
+        if found := self.outputs.get(as_label(name)):
             return found
         choices = (
             f"Choose from: {', '.join(self.outputs)}." if self.outputs else "It has one prediction a row."

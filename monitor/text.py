@@ -24,6 +24,11 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
+def as_label(value: object) -> str:
+    """In lower case as DuckDB has it: letter by letter, so İ is i and a last Σ is σ."""
+    return "".join(letter.lower()[0] for letter in str(value).strip())
+
+
 def printable(text: str) -> str:
     """Control characters are spelled out, so that a value cannot steer a terminal."""
     return "".join(

@@ -36,7 +36,7 @@ def alpha(model: Model) -> float:
 
 def compare_shadows(history: History, first: date | None = None, last: date | None = None) -> pl.DataFrame:
     """A row for each shadow and slice, if these days have any. docs/releases.md describes the columns."""
-    if PAIRS not in history.shadows:
+    if PAIRS not in history.shadows or history.model.outputs:
         return pl.DataFrame()
     model, days = (
         history.model,

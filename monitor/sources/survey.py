@@ -67,6 +67,11 @@ class Survey:
         """The predictions' entries, but for forecasts that were issued later."""
         return self.predictions.filter(pl.col("issued").fill_null(as_of) <= as_of)
 
+    def last_issues(self, as_of: date) -> dict[str, date]:
+        """By version, for forecasts with leads."""
+        issued = self.made_by(as_of).drop_nulls("issued").group_by(pl.col("version").fill_null(NO_VERSION))
+        return dict(issued.agg(pl.max("issued")).sort("version").rows())
+
     @property
     def undated_rows(self) -> int:
         return int(self.predictions.filter(pl.col("day").is_null())["rows"].sum())

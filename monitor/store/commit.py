@@ -30,6 +30,7 @@ def commit(plan: Plan, days: pl.DataFrame, remade: pl.DataFrame) -> State:
         survey=_saved_survey(plan),
         versions=plan.versions,
         issues=_issues(plan),
+        last_issues=plan.survey.last_issues(plan.as_of),
     )
     if plan.is_rebuild or not (plan.previous and plan.previous.is_same_as(state)):
         write_state(plan.folder, state)

@@ -1,5 +1,6 @@
 """Open a model's store as its history."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -19,7 +20,7 @@ from calibrant.monitor.store.settings import MadeUnder
 from calibrant.monitor.store.state import OUTLINE, OUTPUT_OUTLINE, read_state, scan_summary, scan_table
 from calibrant.monitor.summary import ExtraEdges, Summary
 from calibrant.monitor.summary.tables import PAIRS, SHADOW_KEYS
-from calibrant.monitor.summary.takeovers import StandIn, find_releases, find_stand_ins
+from calibrant.monitor.summary.takeovers import find_lone_issuer, find_releases, find_stand_ins
 
 if TYPE_CHECKING:  # it brings DuckDB, which no reader of the store needs
     from calibrant.monitor.store.plan import Plan
@@ -41,31 +42,22 @@ def read_history(
     made_under = {text: MadeUnder.from_json(text) for text in pooled["settings"].unique()}
     # Frozen days may hold segments that were since dropped.
     is_wanted = ALL_ROWS | pl.col("segment").is_in(model.segments) if len(made_under) > 1 else pl.lit(True)
+
+    def outlined(table: str) -> pl.LazyFrame:
+        return scan_table(folder, model.kind, table, pooled).drop("part").filter(is_wanted)
+
     summary = scan_summary(folder, model.kind, pooled).map(lambda cells: cells.drop("part").filter(is_wanted))
-    outline, *of_outputs = (
-        scan_table(folder, model.kind, table, pooled).drop("part").filter(is_wanted)
-        for table in (OUTLINE, *[OUTPUT_OUTLINE] * bool(model.outputs))
-    )
+    outline, output_outline = outlined(OUTLINE), outlined(OUTPUT_OUTLINE) if model.outputs else None
     shadows = {name: cells for name, cells in summary.others.items() if name in SHADOW_KEYS}
     summary = Summary.of(
         model.kind, {name: cells for name, cells in summary.tables.items() if name not in shadows}
     )
-    version, is_pooled = model.version_segment, pl.col("day").is_in(pooled["day"].implode())
-    days = state.days.select(DAYS.names())
-    stand_ins: tuple[StandIn, ...] = ()
-    if version and PAIRS in shadows:
-        confirmed = model.drift.reference[0] if model.drift.reference else date.min
-        stand_ins = tuple(find_stand_ins(outline.filter(is_pooled), shadows[PAIRS], version, confirmed))
-    if stand_ins:  # a shadow's rows must not pass for the live model's, which was silent
-        is_live = ~pl.col("day").is_in([day for each in stand_ins for day in each.days])
-        days, summary, outline = days.filter(is_live), summary.filter(is_live), outline.filter(is_live)
-        shadows = {name: cells.filter(is_live) for name, cells in shadows.items()}
     edges = {day: made_under[text].edges for day, text in pooled.select("day", "settings").rows()}
-    return History(
+    history = History(
         name,
         model,
         state.as_of,
-        days,
+        state.days.select(DAYS.names()),
         replace(summary, extra_edges=ExtraEdges(model.exact_edges, edges), outputs=model.outputs),
         undated=(("no date", state.undated_rows),) if state.undated_rows else (),
         timezone=config.timezone,
@@ -73,17 +65,49 @@ def read_history(
         assumed_negative=state.assumed_negative,
         unknown_labels=state.unknown_labels,
         outline=outline,
-        output_outline=next(iter(of_outputs), None),
+        output_outline=output_outline,
         held_days=tuple(pooled.filter("held")["day"]),
         passed_over=state.passed_over,
         earlier_start=state.earlier_start,
         input_cells=partial(read_days, folder),
         daily_sums=Cache(folder, pooled.select("day", "part"), model.segments, is_locked),
-        releases=find_releases(outline.filter(is_pooled), version) if version else (),
-        stand_ins=stand_ins,
         shadows=shadows,
         issues=state.issues,
     )
+    if not (version := model.version_segment):
+        return history
+    is_pooled = pl.col("day").is_in(pooled["day"].implode())
+    if PAIRS in shadows:
+        history = _without_stand_ins(history, is_pooled, version, state.last_issues)
+    return replace(
+        history, releases=find_releases(history.in_outline.summary.bins.filter(is_pooled), version)
+    )
+
+
+def _without_stand_ins(
+    history: History, is_pooled: pl.Expr, version: str, last_issues: Mapping[str, date]
+) -> History:
+    """A shadow's rows must not pass for the live model's, while that is silent."""
+    reference, pairs = history.model.drift.reference, history.shadows[PAIRS]
+    cells, confirmed = history.in_outline.summary.bins, reference[0] if reference else date.min
+    if stand_ins := tuple(find_stand_ins(cells.filter(is_pooled), pairs, version, confirmed)):
+        is_live = ~pl.col("day").is_in([day for each in stand_ins for day in each.days])
+        history = replace(
+            history,
+            days=history.days.filter(is_live),
+            summary=history.summary.filter(is_live),
+            outline=cells.filter(is_live),
+            output_outline=None if history.output_outline is None else history.output_outline.filter(is_live),
+            shadows={name: table.filter(is_live) for name, table in history.shadows.items()},
+            stand_ins=stand_ins,
+        )
+    if not history.issues:
+        return history
+    shadows = pairs.filter(day=history.days["day"][-1]).select("challenger").collect().to_series()
+    if issuer := find_lone_issuer(history.issues, last_issues, set(shadows), confirmed):
+        issues = {day: rows for day, rows in history.issues.items() if day not in issuer.days}
+        return replace(history, issues=issues, lone_issuer=issuer)
+    return history
 
 
 def staged_history(plan: "Plan", days: pl.DataFrame) -> History:

@@ -61,7 +61,7 @@ def save(parts: Iterable[list[Chunk]], batch: Batch, folder: Path) -> list[pl.Da
 def summarised(model: Model, rows: pl.DataFrame) -> Chunk:
     usable, tally = usable_days(rows, model)
     summary = summarise(usable, model.kind, model.segments, extra_edges=model.exact_edges)
-    if model.predictions.may_have_shadows and not model.outputs:
+    if model.predictions.may_have_shadows:
         summary = replace(summary, others={**summary.others, **summarise_shadows(usable, model)})
     return Chunk(rows.select(pl.min("day")).item(), tally, summary)
 

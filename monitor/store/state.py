@@ -72,6 +72,8 @@ class State:
     """The first day of each."""
     issues: dict[date, int] = field(default_factory=dict)
     """Forecasts with leads, by the day of their issue."""
+    last_issues: dict[str, date] = field(default_factory=dict)
+    """By version."""
     unknown_labels: tuple[str, ...] = ()
 
     def is_same_as(self, other: "State") -> bool:
@@ -119,9 +121,8 @@ def read_state(folder: Path, name: str = STATE) -> State | None:
             passed_over=tuple(json.loads(about["passed_over"])),
             earlier_start=date.fromisoformat(about["earlier_start"]) if about["earlier_start"] else None,
             survey=about["survey"],
-            versions={
-                name: date.fromisoformat(day) for name, day in json.loads(about.get("versions", "{}")).items()
-            },
+            versions=_days_by_name(about.get("versions", "{}")),
+            last_issues=_days_by_name(about.get("last_issues", "{}")),
             issues={date.fromisoformat(day): n for day, n in json.loads(about.get("issues", "{}")).items()},
             unknown_labels=tuple(json.loads(about.get("unknown_labels", "[]"))),
         )
@@ -140,6 +141,10 @@ class NewerStoreError(DataError):
     """Not even a rebuild may overwrite it."""
 
 
+def _days_by_name(text: str) -> dict[str, date]:
+    return {name: date.fromisoformat(day) for name, day in json.loads(text).items()}
+
+
 def write_state(folder: Path, state: State) -> None:
     about = {
         "format_version": str(FORMAT_VERSION),
@@ -153,6 +158,7 @@ def write_state(folder: Path, state: State) -> None:
         "survey": state.survey,
         "versions": json.dumps(state.versions, default=str),
         "issues": json.dumps({str(day): rows for day, rows in state.issues.items()}),
+        "last_issues": json.dumps(state.last_issues, default=str),
         "unknown_labels": json.dumps(state.unknown_labels),
     }
     # The first is the commit. From the second, a rebuild can recover the days that the sources have lost.

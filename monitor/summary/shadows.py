@@ -24,7 +24,10 @@ def shadow_column(name: object) -> str:
 
 
 def summarise_shadows(rows: pl.DataFrame, model: Model) -> dict[str, pl.LazyFrame]:
-    """From usable rows. A case for which a shadow has no usable prediction is left out of its sums, on both sides."""
+    """From usable rows. A case for which a shadow has no usable prediction is left out of its sums, on both sides.
+
+    The shadows of a model with several outputs are only counted, which is enough to tell them from a release.
+    """
     kind, names = kind_of(model), rows.select(SHADOWS).columns
     if not names:  # every part of a model has the same tables
         rows, names = (
@@ -32,6 +35,8 @@ def summarise_shadows(rows: pl.DataFrame, model: Model) -> dict[str, pl.LazyFram
             [shadow_column("")],
         )
     is_usable = ~pl.any_horizontal(kind.checks(["shadow"]).values()).fill_null(False)
+    if model.outputs:
+        is_usable = col("shadow").is_not_null()
     cutoff = pl.lit(model.costs.cutoff_in_use, pl.Float64)
     sums = Table(lambda rows: rows, {"known": None}, partial(_terms, model))
     pairs, ranks = [], []
@@ -41,7 +46,7 @@ def summarise_shadows(rows: pl.DataFrame, model: Model) -> dict[str, pl.LazyFram
         pairs.append(
             per_slice(paired, model.segments, sums).with_columns(challenger=challenger, cutoff=cutoff)
         )
-        for side in SIDES if "auc" in kind.compared else ():
+        for side in SIDES if "auc" in kind.compared and not model.outputs else ():
             bins = kind.tables["bins"]
             own = bins.rows(paired.filter("known").drop("cost", strict=False).with_columns(prediction=side))
             cells = with_weights(per_slice(own, model.segments, bins))
@@ -51,6 +56,8 @@ def summarise_shadows(rows: pl.DataFrame, model: Model) -> dict[str, pl.LazyFram
 
 def _terms(model: Model, columns: Sequence[str]) -> dict[str, pl.Expr]:
     weight, outcome = row_weight(columns), col("outcome").cast(pl.Float64)
+    if model.outputs:
+        return {"weight": weight}
     live, shadow = (col(side).cast(pl.Float64) for side in SIDES)
     terms = {"weight": pl.lit(1.0), "gap": (shadow - live).abs(), "product": live * shadow}
     for side, prediction in zip(SIDES, (live, shadow), strict=True):

@@ -1,6 +1,6 @@
 """The days on which one version of a model took over from another."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple
@@ -71,3 +71,14 @@ def find_stand_ins(
             and not before < confirmed < after
         ):
             yield StandIn(version, spell)
+
+
+def find_lone_issuer(
+    issues: Collection[date], last_issues: Mapping[str, date], shadows: Collection[str], confirmed: date
+) -> StandIn | None:
+    """The same by day of issue, since the live version's old forecasts go on covering the days after it stops."""
+    last_live = max((day for version, day in last_issues.items() if version not in shadows), default=date.max)
+    spell = tuple(sorted(day for day in issues if day > last_live))
+    if not spell or (spell[-1] - spell[0]).days >= OUTAGE_DAYS or last_live < confirmed:
+        return None
+    return StandIn(max(last_issues, key=last_issues.__getitem__), spell)

@@ -5,9 +5,12 @@ from datetime import date
 
 import polars as pl
 import pytest
+from output_rows import CLASS_COLUMNS, QUANTILE_COLUMNS, classified, forecast
 from worlds import day, scored, totals, totals_of
 
+from calibrant.monitor.checks import check_data
 from calibrant.monitor.incidents import read_incidents
+from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.sources.versions import oldest_first
 
 VERSIONED = {"id": "id", "version": "version"}
@@ -86,6 +89,36 @@ def test_an_outage_of_the_live_version_is_no_release_of_its_shadow(world):
     assert [each.id for each in world.night(59).incidents] == [off.id]
     assert (world.history().releases, totals(world.history())) == ((), totals_of(live))
     assert pl.read_parquet(world.folder / "calibrant-output/exports/daily")["day"].n_unique() == 55
+
+
+@pytest.mark.parametrize(
+    ("made", "kind", "value"),
+    [(classified, "multiclass", CLASS_COLUMNS), (forecast, "numeric", QUANTILE_COLUMNS)],
+)
+def test_nor_is_it_one_for_a_model_with_several_outputs(world, made, kind, value):
+    rows = made(30, 50)
+    live = versioned(rows, False).remove(since(20) & ~since(25))
+    world.write("p.parquet", pl.concat([live, versioned(rows, True).filter(since(5))]))
+    world.configure(VERSIONED | {"value": value}, kind=kind, drift=QUIET)
+    (stopped,) = world.night(24).incidents
+    assert "Only its shadow, v2, has scored since" in stopped.message
+    history = world.fill(29)
+    assert history.releases == ()
+    for own in history.outputs.values():
+        for cells in own.summary.bins, own.in_outline.summary.bins:
+            assert cells.filter(ALL_ROWS).collect()["n"].sum() == live.height
+
+
+def test_an_outage_is_seen_while_the_live_version_s_old_forecasts_still_cover_the_day(world):
+    rows = forecast(45, 10).join(pl.DataFrame({"h": range(1, 8)}), how="cross")
+    rows = rows.with_columns(made=pl.col("day") - pl.duration(days="h"))
+    live = versioned(rows, False).filter(pl.col("made") < day(20))
+    world.write("p.parquet", pl.concat([live, versioned(rows, True).filter(since(5))]))
+    world.configure(VERSIONED | {"value": "q0.5", "issued": "made"}, kind="numeric")
+    (stopped,) = check_data(world.fill(22)).findings
+    assert (stopped.cause, stopped.last) == ("predictions stopped", day(19))
+    promoted = world.fill(35)
+    assert (check_data(promoted).findings, promoted.releases[-1].version) == ((), "v2")
 
 
 @pytest.mark.parametrize(("night", "drift"), [(47, {}), (40, {"reference": [day(40), day(99)]})])
