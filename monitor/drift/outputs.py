@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -45,17 +46,29 @@ def _offset(found: Alarm, history: History, checks: Mapping[str, DriftCheck]) ->
     """The class that took up half the change or more. A large one can, and still be within its own tolerance."""
     if found.output is None or found.kind not in _OF_THE_WHOLE or found.high:
         return None
+    if not (offset := _took_up(found, found.last, history, checks)):
+        return None
+    # A change of its own, which began later, must not pass for its part in this one.
+    starts = (each.started for each in checks[offset.output].findings if each.kind in _OF_THE_WHOLE)
+    if later := [day for day in starts if day and found.opened < day <= found.last]:
+        before = _took_up(found, min(later) - timedelta(1), history, checks)
+        return offset if before and before.output == offset.output else None
+    return offset
+
+
+def _took_up(found: Alarm, last: date, history: History, checks: Mapping[str, DriftCheck]) -> Offset | None:
     if isinstance(found, Miscalibration):
-        every = history.mature(found.first, found.last).of_outputs().with_outcomes()
+        every = history.mature(found.first, last).of_outputs().with_outcomes()
         counts = every.declared.day_counts
         cells = every.bins.filter(found.slice.selector)
         totals = roll_up(cells, ["output"], observed=counts["events"], expected=counts["predicted"]).collect()
     else:
-        is_quoted = found.slice.selector & pl.col("day").is_between(found.first, found.last)
+        is_quoted = found.slice.selector & pl.col("day").is_between(found.first, last)
         totals = pl.concat(
             check.daily.filter(is_quoted).select(pl.lit(name).alias("output"), pl.sum("observed", "expected"))
             for name, check in checks.items()
         )
-    share = (pl.col("expected") - pl.col("observed")) / (found.observed - found.expected)
-    rows = totals.filter(share >= 0.5).sort(-share.round(6), "output").to_dicts()
-    return Offset(**rows[0]) if rows else None
+    excess = pl.col("observed") - pl.col("expected")
+    shares = totals.with_columns(share=-excess / excess.filter(output=found.output).sum())
+    rows = shares.filter(pl.col("share") >= 0.5).sort(-pl.col("share").round(6), "output").drop("share")
+    return Offset(**rows.row(0, named=True)) if rows.height else None

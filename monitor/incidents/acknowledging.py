@@ -1,6 +1,7 @@
 """A person takes an incident on. It stays quiet until its date passes, or it gets clearly worse."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -62,10 +63,19 @@ def _why_back(old: Entry, tonight: Incident, night: date) -> str | None:
         return f"it was acknowledged until {until}"
     if {_side(old.incident) or old.side, _side(tonight)} == {-1, 1}:
         return "it is now past the opposite limit"
+    if _has_spread(tonight, old.incident.outputs):
+        return "it has spread to another output"
     then, now = old.accepted, _departure(tonight)
     if then is not None and now is not None and now > max(WORSE_FACTOR * then, then + WORSE_STEP):
         return "it is clearly worse than when it was acknowledged"
     return None
+
+
+def _has_spread(incident: Incident, named: Collection[str]) -> bool:
+    """A change that began after it opened has been joined to it, in a class or quantile that it had not named."""
+    parts = incident.finding.parts if incident.finding else ()
+    later = (part for part in parts if not part.closed and (part.started or part.opened) > incident.opened)
+    return any(part.output and part.output not in named for part in later)
 
 
 def _side(incident: Incident) -> int | None:

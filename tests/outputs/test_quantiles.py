@@ -6,7 +6,10 @@ from sklearn.metrics import mean_pinball_loss
 from worlds import day
 
 from calibrant.monitor import read_store
-from calibrant.monitor.incidents import read_incidents
+from calibrant.monitor.assessment import assess
+from calibrant.monitor.incidents import read_incidents, record
+from calibrant.monitor.incidents.acknowledging import acknowledge
+from calibrant.reports.wording import with_incidents
 
 
 def configured(world, predictions=None, **settings):
@@ -57,6 +60,22 @@ def test_the_advice_names_the_quantile_that_costs_least(world, shift, advised):
     page = configured(world, costs={"short": 3, "long": 1}).night(19).report.read_text()
     assert f"Plan on the {advised} quantile." in page
     assert "Observed against claimed coverage" in page
+
+
+def test_a_later_fault_in_another_quantile_brings_back_an_acknowledged_incident(world):
+    since = [pl.col("day") >= day(first) for first in (100, 125)]
+    rows = forecast(days=140).with_columns(pl.col("q0.25") + 5 * since[0], pl.col("q0.75") - 5 * since[1])
+    configured(world.write("p.parquet", rows), {"value": {"0.25": "q0.25", "0.75": "q0.75"}})
+
+    def night(as_of):
+        (incident,) = record(world.store, with_incidents(assess(world.fill(as_of))).incidents, day(as_of))
+        return incident
+
+    first = night(115)
+    acknowledge(world.store, first.id, day(115), "risk", "known", None)
+    assert night(124).acknowledged
+    spread = night(139)
+    assert (spread.id, spread.outputs, spread.acknowledged) == (first.id, ("0.25", "0.75"), None)
 
 
 def test_a_shift_of_every_quantile_is_one_incident(world):
