@@ -11,7 +11,7 @@ from rich.text import Text
 
 from calibrant.cli.options import DEFAULT_CONFIG, Repeated
 from calibrant.cli.output import stdout
-from calibrant.monitor.config import LeadUnit, Missing, Source
+from calibrant.monitor.config_sources import LeadUnit, Missing, Source
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import WrittenKind
 from calibrant.monitor.locations import is_remote

@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["cli", "flows", "reports", "monitor", "sql"]
 # Each part of `monitor/` may import only those before it.
 MONITOR = """
-    errors text arrays scratch locations edges slices findings stats cells kinds settings policy config
-    config_mistakes config_file summary history joint sources store incidents inputs metrics explain
+    errors text arrays scratch locations edges slices findings stats cells kinds settings policy config_sources
+    config config_mistakes config_file summary history joint sources store incidents inputs metrics explain
     drift checks decisions evaluation limits releases figures assessment pack onboarding
 """.split()  # noqa: SIM905
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from calibrant.monitor.config import Costs, Source, named_outputs
+from calibrant.monitor.config import Costs
+from calibrant.monitor.config_sources import Source, named_outputs
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.kinds import KINDS, KindName
 from calibrant.monitor.kinds.outputs import MOST_OUTPUTS, outputs_among

@@ -18,13 +18,14 @@ from calibrant.monitor.kinds.metric import Metric, Undefined
 from calibrant.monitor.kinds.outputs import Outputs, output_column, outputs_among
 from calibrant.monitor.kinds.probability import PROBABILITY, log_loss, with_cost
 from calibrant.monitor.stats.intervals import Interval
+from calibrant.monitor.text import as_label
 
 ROUNDING = 0.01  # times √classes: 3.5 standard deviations of a sum of probabilities that have two decimals
 
 
 def _named(written: Iterable[str]) -> dict[str, str]:
     """Spelt as `label_text` in macros.sql spells a label."""
-    names = {name: re.sub(r"^(\d+)[.,]0+$", r"\1", name.strip().lower()) for name in written}
+    names = {name: re.sub(r"^(\d+)[.,]0+$", r"\1", as_label(name)) for name in written}
     return dict(sorted(names.items(), key=lambda pair: re.sub(r"\d+", lambda n: n[0].zfill(20), pair[1])))
 
 

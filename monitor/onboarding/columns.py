@@ -136,7 +136,8 @@ class SampledColumn:
 
     @cached_property
     def labels(self) -> pl.Series:
-        return self.text.str.to_lowercase().str.replace(r"^(\d+)[.,]0+$", "$1")
+        lowered = self.text.str.replace_many(["İ", "Σ"], ["i", "σ"]).str.to_lowercase()  # as `as_label` does
+        return lowered.str.replace(r"^(\d+)[.,]0+$", "$1")
 
     @cached_property
     def decimal_marks(self) -> list[str]:

@@ -9,6 +9,7 @@ from calibrant.monitor.onboarding.draft import OPEN, Draft
 from calibrant.monitor.onboarding.picks import CLEAR, goes_with, higher_label, is_cutoff
 from calibrant.monitor.sources.labels import USUAL_NEGATIVE, USUAL_POSITIVE
 from calibrant.monitor.sources.screening import UNUSABLE_SHARE
+from calibrant.monitor.text import as_label
 
 MISSING, POSITIVE = "outcomes.missing", "outcomes.positive"
 
@@ -93,7 +94,7 @@ def _by_listing(
 def _by_label(draft: Draft, outcome: SampledColumn, score: SampledColumn) -> pl.Series:
     _positive(draft, outcome, score)
     positive = USUAL_POSITIVE if draft.get(POSITIVE, OPEN) == OPEN else draft[POSITIVE]
-    events = outcome.labels.is_in([label.strip().lower() for label in positive])
+    events = outcome.labels.is_in(list(map(as_label, positive)))
     known = events.is_not_null()
     if events.has_nulls() and events.any() and events.all():
         draft.guess(

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import polars as pl
 
-from calibrant.monitor.config import TARGET_DATE
+from calibrant.monitor.config_sources import TARGET_DATE
 from calibrant.monitor.onboarding import picks
 from calibrant.monitor.onboarding.columns import SampledColumn, combinations, is_unique
 from calibrant.monitor.onboarding.draft import OPEN, Draft

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from calibrant.monitor.config import DAYS_AHEAD, Predictions
+from calibrant.monitor.config_sources import DAYS_AHEAD, Predictions
 from calibrant.monitor.sources.table import Derived, Table
 
 

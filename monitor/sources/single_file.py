@@ -17,6 +17,7 @@ from calibrant.monitor.sources.opening import open_table
 from calibrant.monitor.sources.screening import Reason, faults, refuse_if_too_fine, refuse_if_too_many, split
 from calibrant.monitor.sources.table import Table, described
 from calibrant.monitor.summary import segment_column
+from calibrant.monitor.text import as_label
 from calibrant.sql import identifier, query
 
 FEW_ROWS = 5  # the last of so few may be the sum of the others by chance
@@ -97,7 +98,7 @@ def usable_rows(
         if kind.has_labels:
             tally = query("labels", side=table.select({"label": table.raw(outcome)}))
             counts = dict(connection.sql(tally).fetchall())
-            named = (tuple(str(label).strip().lower() for label in given) for given in (positive, negative))
+            named = (tuple(map(as_label, given)) for given in (positive, negative))
             labels = Labels.of_classes(tuple(predictions)) if kind.outputs else settle_labels(counts, *named)
         if isinstance(predictions, Mapping):
             scores = {output_column(output): column for output, column in predictions.items()}

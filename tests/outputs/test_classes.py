@@ -7,10 +7,12 @@ from sklearn import metrics as sk
 from worlds import day
 
 from calibrant.monitor import read_store
+from calibrant.monitor.assessment import assess
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.history import set_aside_by_reason
 from calibrant.monitor.incidents import read_incidents
+from calibrant.reports.wording import with_incidents
 
 
 def configured(world, predictions=None, outcomes=None, **settings):
@@ -143,6 +145,31 @@ def test_a_move_between_classes_is_one_incident_that_names_both(world):
     for place, status in enumerate(["Needs attention", "No alarm", "Needs attention"], 1):
         assert f'href="outputs/{day(169)}-{place}.html"' in page
         assert f">{status}</span></p>" in (run.report.parent / f"outputs/{day(169)}-{place}.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "share", [0.1, 0.04]
+)  # at which the dogs' first loss is past their tolerance, or not
+def test_a_later_move_to_another_class_stays_an_incident_of_its_own(world, share):
+    rows = relabelled(classified(days=161, rows_a_day=300), "dog", "bird", share, pl.col("day") >= day(105))
+    configured(world.write("p.parquet", relabelled(rows, "dog", "cat", 0.4, pl.col("day") >= day(135))))
+    for night in 140, 160:
+        incidents = with_incidents(assess(world.fill(night))).incidents
+        assert [set(each.outputs) for each in incidents if each.kind == "drift"] == [
+            {"bird", "dog"},
+            {"cat", "dog"},
+        ]
+
+
+def test_labels_match_in_any_alphabet(world):
+    names = ["İzmir", "ΒΟΛΟΣ", "^Köln.*$"]
+    rows = classified().with_columns(pl.col("y").replace_strict(CLASSES, names))
+    value = dict(zip(names, CLASS_COLUMNS.values(), strict=True))
+    history = configured(world.write("p.parquet", rows), {"value": value}).fill()
+    for name in names:
+        assert history.output_named(name).days["events"].sum() == (rows["y"] == name).sum()
+    binary = world.configure({"value": "p_bird"}, {"value": "y", "positive": names[0], "negative": names[1:]})
+    assert binary.fill().days["events"].sum() == (rows["y"] == names[0]).sum()
 
 
 def test_swapped_columns_are_caught_before_any_outcome(world):
