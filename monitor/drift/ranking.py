@@ -1,6 +1,6 @@
 """Ranking: do higher predictions still go with higher outcomes? Calibration cannot tell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.monitor.arrays import Floats, ratio, running
 from calibrant.monitor.drift.counts import ALL
 from calibrant.monitor.drift.findings import Quantity
-from calibrant.monitor.drift.group import Episode, find_episodes, recovery
+from calibrant.monitor.drift.group import QUIET_DAYS, RECOVERY, Episode, Harm, find_episodes, recovery
 from calibrant.monitor.drift.overlap import inflation
 from calibrant.monitor.drift.scan import Check, Scan, scan, threshold
 from calibrant.monitor.drift.series import Series
@@ -66,8 +66,35 @@ def judge_ranking(watch: Watch, skill: Skill, others: Sequence[Episode]) -> Rank
             is_harm &= ~each.is_open(last) | (check.slice == each.check.slice)
         return np.asarray(is_harm * -own.excess * np.sqrt(own.variance.clip(0)))
 
-    falls = [each for each in find_episodes(scanned, harm) if each.is_harmful]
+    harmful = (each for each in find_episodes(scanned, harm) if each.is_harmful)
+    falls = [bout for each in harmful for bout in _bouts(each, scanned, sums, harm)]
     return Ranking(skill, usual, scanned, falls, _absences(watch, skill, falls))
+
+
+def _bouts(fall: Episode, scanned: Scan, sums: Series, harm: Harm) -> Iterator[Episode]:
+    """A fall may last and yet prove too small to matter. It is open until the days since it last looked material
+    clearly show that, and again when they clearly show the reverse. So one that stays near the bar does not flap."""
+    check, days = fall.check, scanned.watch.counts.days
+    own = sums[1:, check.slice]
+    beyond = -own.residual - scanned.tolerance[check] * own.variance
+    stop = scanned.watch.steps if fall.closed is None else fall.closed
+
+    def crossing(start: int, way: int) -> tuple[int, int] | None:
+        """The turning point of the sum, and the first step on which it has clearly gone that `way` since."""
+        steps, rise = np.arange(start, stop), way * beyond[start:stop]
+        turn = np.maximum.accumulate(steps * (rise == np.minimum.accumulate(rise)))
+        first = np.minimum(turn + 1, steps)
+        margin = way * ratio(beyond[steps] - beyond[turn], own.variance[steps] - own.variance[turn])
+        is_clear = margin > np.sqrt(2 * RECOVERY) * scanned.over(first, steps, check).standard_error
+        is_clear &= harm(first, steps, check) > 0 if way > 0 else days[steps] - days[turn] >= QUIET_DAYS
+        return (int(turn[is_clear][0]), int(steps[is_clear][0])) if is_clear.any() else None
+
+    while eased := crossing(fall.opened, -1):
+        yield replace(fall, ended=eased[0], closed=eased[1], closed_because=None)
+        if not (back := crossing(eased[1], 1)):
+            return
+        fall = replace(fall, started=back[0] + 1, opened=back[1], ended=max(fall.ended, back[1]))
+    yield fall
 
 
 def _absences(watch: Watch, skill: Skill, falls: Sequence[Episode]) -> list[Episode]:

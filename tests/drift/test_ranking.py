@@ -98,3 +98,33 @@ def test_one_row_a_day_cannot_be_ranked_and_says_so(loans):
 def test_a_healthy_ranking_is_judged_to_the_last_mature_day(loans):
     history = history_of(loans(), as_of=day(159), horizon_days=10)
     assert check_drift(history).ranking_extent.through == day(149)
+
+
+def blurred(rows, kept):
+    """Scores of which only a share is signal. The Gini coefficient falls by about the rest."""
+    score = kept * pl.col("score") + (1 - kept**2).sqrt() * noise
+    return rows.with_columns(prediction=1 / (1 + (2.3 - score).exp()))
+
+
+def fall(rows, first, last):
+    now, then = auc(rows.filter(t.is_between(first, last))), auc(rows.filter(t < 90))
+    return 1 - (2 * now - 1) / (2 * then - 1)
+
+
+def test_a_fall_that_proves_under_a_quarter_closes_and_opens_again_when_it_deepens(loans):
+    kept = pl.when(t < 100).then(1.0).when(t < 105).then(0.5).when(t < 170).then(0.82).otherwise(0.4)
+    rows = blurred(loans(days=180, rows=2_000), kept)
+    assert 0.15 < fall(rows, 105, 169) < 0.21
+    first, second = ranking(rows)
+    assert day(100) <= first.opened < day(105) < first.closed < day(150)
+    assert (second.started, second.closed) == (day(170), None)
+    assert second.opened < day(173)
+    (then,) = ranking(rows.filter(pl.col("day") <= first.closed))
+    assert then.closed == first.closed
+
+
+def test_a_fall_that_stays_a_little_over_a_quarter_stays_open(loans):
+    rows = blurred(loans(days=220, rows=1_000), pl.when(t < 100).then(1.0).otherwise(0.7))
+    assert 0.26 < fall(rows, 100, 219) < 0.33
+    (finding,) = ranking(rows)
+    assert finding.closed is None
