@@ -1,6 +1,7 @@
 -- The predictions of some days, each beside the outcomes that can apply to it.
 -- An id may come out more than once; `repeats.py` decides which row stands.
 -- With `only_new`, just the ids that have an outcome which `is_new`, each still beside all its outcomes.
+-- A `share` under 1 samples by id and day, so that a case keeps its repeats, versions and leads.
 
 {% macro in_reach() -%}
     {#- An outcome that lost its date stays in reach, so that its row is set aside and not read as good. #}
@@ -15,6 +16,7 @@ WITH predictions AS (
     WHERE day BETWEEN {{ days[0] | literal }} AND {{ days[-1] | literal }}
     {% if has_leads %}AND coalesce(issued, day) <= {{ as_of | literal }}{% endif %}
     {% if has_gaps %}AND day IN (SELECT unnest({{ days | literal }})){% endif %}
+    {% if share < 1 %}AND hash(hash({% for _ in keys %}id_{{ loop.index0 }}, {% endfor %}day)) < {{ (share * 2 ** 64) | int }}::UBIGINT{% endif %}
 )
 
 {% if outcomes is none %}

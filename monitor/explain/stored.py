@@ -115,13 +115,15 @@ def _rows(
     """The rows with an outcome, in an order that does not depend on how they were read; and the share kept."""
     model, share, parts = plan.model, min(most / max(int(days["with_outcome"].sum()), 1), 1), []
     dated = model.predictions.dated_ids  # the rows of an account share their luck
-    for joined in rows_with_inputs(plan, days["day"].to_list(), segments):
+    # With ids, the sample is drawn before the join. Without them there is no join to spare.
+    before, after = (share, 1.0) if model.predictions.id else (1.0, share)
+    for joined in rows_with_inputs(plan, days["day"].to_list(), segments, before):
         rows = usable_days(joined, model)[0].drop_nulls("outcome")
         if output and (outputs := kind_of(model).outputs):
             rows = outputs.as_output(rows, output)
         named = pl.selectors.by_name("day", "prediction", "outcome", "weight", require_all=False)
         order = hash_of(rows.select(named | IDS) if model.predictions.id else rows.select(named | INPUTS))
-        kept = order.argsort()[: round(share * len(rows))]
+        kept = order.argsort()[: round(after * len(rows))]
         wanted = rows.select(named | IDS | INPUTS | pl.selectors.starts_with("segment_")).drop(dated)
         parts.append(wanted[kept].cast({pl.selectors.enum(): pl.String}))
     return parts, share

@@ -31,14 +31,17 @@ BATCH_VALUES = 15_000_000  # so that, where the files allow it, no batch need go
 
 
 def rows_with_inputs(
-    plan: Plan, days: Collection[date], segments: Sequence[str] = ()
+    plan: Plan, days: Collection[date], segments: Sequence[str] = (), share: float = 1
 ) -> Iterator[pl.DataFrame]:
-    """The joined rows of these days, with the inputs and only these `segments`, in order of day."""
+    """The joined rows of these days, with the inputs and only these `segments`, in order of day.
+
+    Only a model with ids can be given a `share` of its cases to read.
+    """
     model = plan.model.model_copy(update={"segments": tuple(segments)})
-    for batch in batches_of(replace(plan, spread=False), days, BATCH_VALUES // max(len(model.features), 4)):
-        with closing(
-            read_batch(replace(batch, model=model, features=model.features), lambda _: None)
-        ) as chunks:
+    least_rows = int(BATCH_VALUES / max(len(model.features), 4) / share)
+    for batch in batches_of(replace(plan, spread=False), days, least_rows):
+        wanted = replace(batch, model=model, features=model.features).sampled(share)
+        with closing(read_batch(wanted, lambda _: None)) as chunks:
             yield from chunks
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
@@ -53,6 +53,11 @@ class Batch:
     """The first day of each, the oldest first. Empty unless one of these days has several, and ids."""
     features: tuple[str, ...] = ()
     """The inputs to read with the rows."""
+    share: float = 1
+    """Of the cases, drawn by id and day before the join."""
+
+    def sampled(self, share: float) -> "Batch":
+        return replace(self, share=share, rows=tuple(math.ceil(share * rows) for rows in self.rows))
 
     @property
     def width(self) -> float:
@@ -82,6 +87,7 @@ class Batch:
             omits_zeros=self.model.outcomes.omits_zeros,
             narrowed=narrowed,
             only_new=only_new,
+            share=self.share,
         )
 
     def chunk_of(self, rows: pl.DataFrame) -> NDArray[np.uint16]:
