@@ -18,6 +18,7 @@ from calibrant.monitor.history import DayStatus
 from calibrant.monitor.inputs.storing import store_inputs
 from calibrant.monitor.sources.accounting import confirm_unchanged, with_repeats
 from calibrant.monitor.sources.batch import Advance
+from calibrant.monitor.sources.survey import Survey
 from calibrant.monitor.store.amending import amend
 from calibrant.monitor.store.commit import commit
 from calibrant.monitor.store.merging import as_stored, merged
@@ -35,6 +36,7 @@ def fill(
     runner: Runner | None = None,
     rebuild: bool = False,
     restate: tuple[date, date] | None = None,
+    surveyed: Survey | None = None,
 ) -> Plan:
     runner = runner or Runner()
     request = Request(
@@ -46,6 +48,7 @@ def fill(
         previous=previous,
         is_rebuild=rebuild,
         restate=restate,
+        surveyed=surveyed,
     )
     attempt = retrying(SourceChangedError).wraps(partial(_attempt, runner))
     # At a new path, the old settings may pick other rows than those of the frozen days.

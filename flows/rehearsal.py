@@ -9,9 +9,12 @@ import polars as pl
 from polars.exceptions import PanicException
 
 from calibrant.flows.filling import fill
+from calibrant.flows.runner import Runner
 from calibrant.monitor.assessment import Assessment, assess
+from calibrant.monitor.checks.excusing import is_excused
 from calibrant.monitor.checks.findings import OutcomesMissing, PredictionsStopped
-from calibrant.monitor.config import Config
+from calibrant.monitor.checks.predictions import silence
+from calibrant.monitor.config import Config, Model
 from calibrant.monitor.errors import CalibrantError, NothingDueError
 from calibrant.monitor.history import OBSERVED, DayStatus, History
 from calibrant.monitor.incidents import identify
@@ -22,6 +25,8 @@ from calibrant.monitor.onboarding.relation import check_relation
 from calibrant.monitor.onboarding.remarks import Level, Remark
 from calibrant.monitor.scratch import scratch_folder
 from calibrant.monitor.slices import ALL_ROWS
+from calibrant.monitor.sources.copies import keeping_copies
+from calibrant.monitor.sources.survey import Survey, survey_sources
 from calibrant.monitor.store import read_history
 from calibrant.monitor.store.state import read_state
 from calibrant.monitor.summary.sampling import as_sampled
@@ -29,10 +34,12 @@ from calibrant.reports import write_index, write_report
 from calibrant.reports.wording import describe, with_incidents
 from calibrant.reports.wording.data import remarks
 
+ISSUE_DAY = pl.coalesce("issued", "day")
+
 
 def rehearse(config: Config, name: str, as_of: date) -> list[Remark]:
     try:
-        with scratch_folder() as scratch:
+        with scratch_folder() as scratch, keeping_copies():
             return [*_rehearse(config, name, as_of, scratch)]
     except NothingDueError as reason:
         return [Remark(Level.WARNING, f"{reason} Until then, little can be checked.")]
@@ -44,33 +51,38 @@ def rehearse(config: Config, name: str, as_of: date) -> list[Remark]:
 
 
 def _rehearse(config: Config, name: str, as_of: date, scratch: Path) -> Iterator[Remark]:
-    def assess_and_publish(store: Path) -> Assessment:
-        assessment = with_incidents(assess(read_history(config, name, store)))
-        write_report(replace(assessment, incidents=identify(assessment.incidents)), scratch / "reports")
-        write_index(scratch / "reports", [name], {})
-        return assessment
-
-    survey = fill(config, name, as_of, scratch / "tonight").survey
-    assessment = assess_and_publish(scratch / "tonight")
-    if any(isinstance(finding, PredictionsStopped) for finding in assessment.data.findings):
+    model, store, end = config.models[name], scratch / "store", as_of
+    survey = Runner().call(f"{name}: survey", survey_sources, model, config.timezone)
+    dates = pl.concat(
+        [survey.entries.select(ISSUE_DAY).to_series(), survey.entries["last_outcome"]]
+    ).drop_nulls()
+    if last := _stopped_after(survey, model, as_of):
         # An old extract is no fault of the config, and is judged as of when it was taken.
-        dates = pl.concat(
-            [survey.entries.select(day=pl.coalesce("issued", "day"))["day"], survey.entries["last_outcome"]]
-        ).drop_nulls()
         end = max(dates.filter(dates <= as_of))
-        last = assessment.history.deliveries["day"][-1]
         yield Remark(
             Level.WARNING,
             f"The last predictions are dated {last}, so a run will report that they "
             f"stopped. If this is an extract taken on {end}, use `calibrant run --as-of {end}`.",
         )
-        # If both days see the same rows, and no zeros have been filled in between them, the sums are the same.
-        latest = max([*dates, *survey.entries["day"].drop_nulls()])
-        is_alike = latest == end and not config.models[name].outcomes.omits_zeros
-        store = scratch / ("tonight" if is_alike else "then")
-        fill(config, name, end, store, read_state(store))
-        assessment = assess_and_publish(store)
+    survey = fill(config, name, end, store, surveyed=survey).survey
+    assessment = with_incidents(assess(read_history(config, name, store)))
+    write_report(replace(assessment, incidents=identify(assessment.incidents)), scratch / "reports")
+    write_index(scratch / "reports", [name], {})
+    yield from _remarks(assessment, survey)
+    if end < as_of and (
+        model.outcomes.omits_zeros or end < max([*dates, *survey.entries["day"].drop_nulls()])
+    ):
+        fill(config, name, as_of, store, read_state(store))  # tonight's run will read these later rows too
 
+
+def _stopped_after(survey: Survey, model: Model, as_of: date) -> date | None:
+    """The day of the last predictions, if a run would report that they have stopped."""
+    made = survey.made_by(as_of).group_by(day=ISSUE_DAY).agg(pl.sum("rows"))
+    stops, _ = silence(made.filter(pl.col("day") <= as_of).sort("day"), as_of)
+    return next((each.last for each in stops if not is_excused(each, model, as_of)), None)
+
+
+def _remarks(assessment: Assessment, survey: Survey) -> Iterator[Remark]:
     history, data = assessment.history, assessment.data
     mature = _mature_days(history)
     yield from (

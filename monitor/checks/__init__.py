@@ -79,7 +79,7 @@ def check_data(history: History) -> DataCheck:
     incomplete = {day for each in (*findings, *constant) if each.leaves_days_incomplete for day in each.days}
     incomplete.update(days.filter(retention.IS_STUNTED)["day"], passing, lagging)
     incomplete.update(filter(model.excludes, days["day"]) if model.exclude else ())
-    findings = [each for each in findings if not is_excused(each, history)]
+    findings = [each for each in findings if not is_excused(each, model, history.as_of)]
     # One cause is one incident, though the days that it left short stay incomplete.
     causes = OutcomesStalled, OutcomesThinned, ZerosLeftOut
     if any(isinstance(each, causes) and not each.closed for each in findings):

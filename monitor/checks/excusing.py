@@ -1,14 +1,13 @@
 """What the config has said to expect is no fault of the data."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 from calibrant.monitor.checks.findings import DataFinding, PredictionsCollapsed, PredictionsStopped
-from calibrant.monitor.history import History
+from calibrant.monitor.config import Model
 
 
-def is_excused(finding: DataFinding, history: History) -> bool:
+def is_excused(finding: DataFinding, model: Model, as_of: date) -> bool:
     """A fault of excluded days alone, or the silence of a model that has retired."""
-    model, as_of = history.model, history.as_of
     if (
         isinstance(finding, PredictionsStopped | PredictionsCollapsed)
         and model.has_retired(as_of)

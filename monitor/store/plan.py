@@ -42,6 +42,8 @@ class Request:
     """Whether `previous` was brought up to this as-of day just now, under the settings before an edit."""
     may_amend: bool = True
     """False where every day's sums must be those of a whole read, to the last digit."""
+    surveyed: Survey | None = None
+    """One just made under these settings, which spares a new store a second look at the same files."""
 
     @property
     def settings(self) -> MadeUnder:
@@ -108,7 +110,7 @@ def plan_run(request: Request, spread: bool = False) -> Plan:
     before = _last_survey(request)
     is_incremental = bool(previous and before and previous.settings.sums_the_same(request.settings))
     is_incremental &= not (request.is_rebuild or request.is_relocated)
-    survey = survey_sources(model, timezone, before if is_incremental else None)
+    survey = survey_sources(model, timezone, before if is_incremental else request.surveyed)
     versions = _first_days(request, survey)
     days = _with_shadows(_source_days(survey, model, as_of), survey, model, list(versions))
     _refuse_if_unusable(survey, days, model, as_of)
