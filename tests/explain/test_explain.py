@@ -162,3 +162,19 @@ def test_too_few_rows_and_constant_columns_give_no_rule():
     assert explained(book(2).with_columns(pl.lit(1).alias(name) for name in FEATURES)).columns == 0
     assert explained(book(2).with_columns(y=0)).rules == ()
     assert explained(book(2).with_columns(y="p"), kind="numeric").rules == ()
+
+
+def test_a_sample_holds_whole_cases_and_finds_the_same_pocket(world, monkeypatch):
+    rows = with_fault(book(), POCKET * 2.0)
+    stale = rows.with_columns(p=0.999).with_columns(col("day").cast(pl.Datetime))
+    latest = rows.with_columns(col("day").cast(pl.Datetime) + pl.duration(hours=1))
+    world.write("p.parquet", pl.concat([stale, latest]).drop("y")).write("o.parquet", rows.select("id", "y"))
+    world.join(settings={"features": FEATURES}, value="y").fill(59)
+    monkeypatch.setattr("calibrant.monitor.explain.stored.MOST_ROWS", len(rows) // 3)
+    found = find_rules("m", world.config)
+    (rule,) = found.rules
+    assert (columns(rule), found.sampled_share) == ({"channel", "debt"}, pytest.approx(1 / 3))
+    own = rows.filter(POCKET)
+    assert (rule.now.n, rule.now.observed, rule.now.expected) == pytest.approx(
+        (len(own) / 3, own["y"].sum() / 3, own["p"].sum() / 3), rel=0.15
+    )
