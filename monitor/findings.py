@@ -56,6 +56,8 @@ class Finding:
     offset: Offset | None = None
     parts: tuple["Finding", ...] = ()
     """For a model with several outputs or leads: what was found in each, those that are still open first."""
+    now_in: Slice | None = None
+    """With leads: where the `parts` now put it. Its `slice` is where it was first found."""
 
     @property
     def outputs(self) -> tuple[str, ...]:

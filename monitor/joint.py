@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 from calibrant.monitor.findings import Finding, IncidentKind
 from calibrant.monitor.history import History
@@ -81,9 +82,30 @@ class _Leads:
         return float(np.median(waits)) if waits.size else 1
 
     @cached_property
+    def last_days(self) -> dict[Slice, date]:
+        """Of each slice."""
+        seen = self.history.in_outline.summary.bins.group_by(SLICE).agg(pl.max("day")).collect()
+        return dict(zip(slices_of(seen), seen["day"], strict=True))
+
+    @cached_property
     def longest(self) -> float:
-        slices = slices_of(self.history.in_outline.summary.bins.select(SLICE).unique().collect())
-        return max(self._split(each)[1] or 0 for each in slices)
+        return max(self._split(each)[1] or 0 for each in self.last_days)
+
+    def place_of(self, whole: Finding) -> Slice:
+        """That of its foremost part, less the lead if it is at every lead that has been issued since it began."""
+        foremost = whole.parts[0].slice
+        rest, _ = self._split(foremost)
+        leads = {
+            each
+            for each, last in self.last_days.items()
+            if each.columns == foremost.columns and self._split(each)[0] == rest and last >= _began(whole)
+        }
+        current = (part for part in whole.parts if whole.closed or not part.closed)
+        found = {each for part in current for each in (part.slice, *getattr(part, "also", ()))}
+        if len(leads) < 2 or not leads <= found:
+            return foremost
+        kept = {column: dict(rest)[column] for column in foremost.columns if column in dict(rest)}
+        return Slice(tuple(kept), tuple(kept.values()))
 
     def carry_over(self, earlier: Finding, found: Finding) -> bool:
         (earlier_rest, earlier_lead), (rest, lead) = self._split(earlier.slice), self._split(found.slice)
@@ -128,4 +150,5 @@ def _as_one(group: list[Found], leads: _Leads) -> Found:
         return is_over, not part.offset, is_older, model.is_by_lead(part.slice.segment), not part.output
 
     parts = tuple(sorted(group, key=rank))
-    return replace(group[0], closed=last.closed, closed_because=last.closed_because, parts=parts)
+    whole = replace(group[0], closed=last.closed, closed_because=last.closed_because, parts=parts)
+    return replace(whole, now_in=leads.place_of(whole)) if model.predictions.lead_column else whole

@@ -149,7 +149,8 @@ def _reconcile(known: Sequence[Entry], found: Sequence[Incident], as_of: date, w
 
 
 def _subject(incident: Incident) -> str:
-    return json.dumps([incident.model, incident.kind, incident.cause, incident.segment, incident.value])
+    first = incident.first_slice or incident.slice
+    return json.dumps([incident.model, incident.kind, incident.cause, first.segment, first.value])
 
 
 def _carried_over(

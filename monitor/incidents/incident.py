@@ -39,6 +39,9 @@ class Incident:
     cause: str
     segment: str | None = None
     value: str | None = None
+    first_slice: Slice | None = (
+        None  # where it was first found, which its id is made from, if it has since moved
+    )
     feature: str | None = None
     outputs: tuple[str, ...] = ()  # the classes or quantiles that it names
     started: date | None = None
@@ -89,5 +92,5 @@ class Incident:
     @property
     def record(self) -> dict[str, Any]:
         """As the ledger, `calibrant incidents` and Prefect's events give it."""
-        fields = {name: value for name, value in vars(self).items() if name != "finding"}
+        fields = {name: value for name, value in vars(self).items() if name not in ("finding", "first_slice")}
         return fields | {"severity": self.severity, "outputs": list(self.outputs)}

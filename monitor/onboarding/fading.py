@@ -22,7 +22,7 @@ class Fading:
     def __str__(self) -> str:
         return (
             f"{'The event rate falls away' if self.of_events else 'Outcomes thin out'} towards the newest days: "
-            f"predictions made since {self.since} have {self.found:,}, where the earlier days suggest {self.due:,.0f}."
+            f"predictions dated since {self.since} have {self.found:,}, where the earlier days suggest {self.due:,.0f}."
         )
 
 

@@ -18,7 +18,7 @@ from calibrant.monitor.incidents.incident import Closing, Incident
 from calibrant.monitor.inputs.findings import InputsBroke
 from calibrant.monitor.limits import LimitBreach
 from calibrant.reports.wording import cutoff, data, drift, inputs, limits
-from calibrant.reports.wording.leads import at_other_leads
+from calibrant.reports.wording.leads import at_every_lead, at_other_leads
 from calibrant.reports.wording.outputs import describe_outputs
 
 
@@ -26,7 +26,7 @@ def describe(finding: Finding, model: Model) -> str:
     """An incident's message."""
     foremost, *_ = finding.parts or (finding,)
     said = describe_outputs(finding, model, _describe) if model.outputs else _describe(foremost, model)
-    return cutoff.joined(said, at_other_leads(finding, model))
+    return cutoff.joined(at_every_lead(finding), said, at_other_leads(finding, model))
 
 
 @singledispatch
@@ -52,12 +52,14 @@ def with_incidents(assessment: Assessment) -> Assessment:
 
 def incident_of(finding: Finding, history: History) -> Incident:
     """A finding as the ledger keeps it, with its words."""
+    place = finding.now_in or finding.slice
     return Incident(
         model=history.name,
         kind=finding.kind,
         cause=finding.cause,
-        segment=finding.slice.segment,
-        value=finding.slice.value,
+        segment=place.segment,
+        value=place.value,
+        first_slice=None if place == finding.slice else finding.slice,
         feature=finding.feature,
         outputs=finding.outputs,
         started=finding.started,
