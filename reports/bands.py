@@ -14,6 +14,7 @@ from calibrant.reports.charts import Mark, chart, columns, extent, known
 from calibrant.reports.formats import Record, p_value, percent, whole
 from calibrant.reports.page import ROWS, Section, TableColumn, block, figure, means, pair, table
 from calibrant.reports.terms import Terms, terms_of
+from calibrant.reports.wording.dating import made
 
 TITLE = "Are low and high predictions both right?"
 AXIS_CHARACTERS = 70
@@ -26,7 +27,9 @@ Series = Mapping[str, Sequence[Record]]  # the main one, and perhaps one to set 
 
 def section(outcomes: OutcomeFigures, model: Model) -> Section:
     terms = terms_of(model)
-    lead = f"Predictions made {formats.span(*outcomes.eras.recent)}, in bands from lowest to highest."
+    lead = (
+        f"Predictions {made(model)} {formats.span(*outcomes.eras.recent)}, in bands from lowest to highest."
+    )
     if terms.is_judged_by_coverage:
         target = formats.percent(terms.kind.quantile)
         lead += f" The model forecasts the {target} quantile, so it is meant to be off the line."

@@ -22,6 +22,7 @@ from calibrant.reports.terms import Terms, terms_of
 from calibrant.reports.timeline import Timeline
 from calibrant.reports.wording.closing import describe_closed
 from calibrant.reports.wording.data import remarks
+from calibrant.reports.wording.dating import days_heading
 from calibrant.reports.wording.verdict import acknowledgement
 
 MOST_INCIDENTS = 100
@@ -107,7 +108,12 @@ def incidents(assessment: Assessment) -> Section:
     closed = sorted((i for i in assessment.incidents if i.closed), key=lambda i: i.opened, reverse=True)
     listed = "No incident has been raised."
     if found := [*assessment.open_incidents, *closed]:
-        shown = {"Incident": _name, "State": _state, "Predictions made": _days, "What was found": _found}
+        shown = {
+            "Incident": _name,
+            "State": _state,
+            days_heading(assessment.history.model): _days,
+            "What was found": _found,
+        }
         columns = [
             TableColumn(title, partial(_cell, found, show), "text long" if show is _found else "words")
             for title, show in shown.items()

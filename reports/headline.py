@@ -10,12 +10,13 @@ from calibrant.reports.charts import Mark, columns, extent, path
 from calibrant.reports.formats import Record, day
 from calibrant.reports.page import block
 from calibrant.reports.terms import Terms, terms_of
+from calibrant.reports.wording.dating import made
 
 
 def figures(history: History, outcomes: OutcomeFigures) -> Markup:
     terms, now, weight = terms_of(history.model), outcomes.recent, history.model.predictions.weight
-    made = formats.span(*outcomes.eras.recent)
-    title = f"All rows: {counted(now['n'], 'prediction')} with an outcome, made {made}"
+    days = formats.span(*outcomes.eras.recent)
+    title = f"All rows: {counted(now['n'], 'prediction')} with an outcome, {made(history.model)} {days}"
     title += f", weighted by {weight}. Alarms count each row once." if weight else "."
     # Periods with no data are closed up: in so small a chart, gaps would leave nothing to see.
     rows = outcomes.over_time.to_dicts() if len(outcomes.over_time) > 3 else []

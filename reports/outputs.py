@@ -15,6 +15,7 @@ from calibrant.reports.charts import Mark, chart, columns
 from calibrant.reports.formats import Cell, Record, percent, ratio, whole
 from calibrant.reports.page import Section, TableColumn, block, figure, pair, table
 from calibrant.reports.wording.amounts import money
+from calibrant.reports.wording.dating import made
 from calibrant.reports.wording.outputs import covered_range
 from calibrant.reports.wording.verdict import status
 
@@ -35,7 +36,7 @@ def section(assessment: Assessment, outcomes: OutcomeFigures, pages: Mapping[str
     records = {name: each.figures.outcomes.recent for name, each in own.items() if each.figures.outcomes}
     links = [(name, *status(each)[:2], pages[name]) for name, each in own.items()]
     shown = side_by_side(kind_of(model), outcomes.recent, records, outcomes.confusion)
-    blocks = [f"Predictions made {formats.span(*outcomes.eras.recent)}.", *shown.blocks]
+    blocks = [f"Predictions {made(model)} {formats.span(*outcomes.eras.recent)}.", *shown.blocks]
     if (plan := assessment.decision.plan) is not None:
         blocks.append(plan_table(plan, model.costs))
     return shown._replace(blocks=[*blocks, block("links", "Each has a report of its own", links)])

@@ -7,6 +7,7 @@ import polars as pl
 from markupsafe import Markup
 
 from calibrant.monitor.assessment import Assessment
+from calibrant.monitor.config import Model
 from calibrant.monitor.figures.outcomes import OutcomeFigures, YoungFigures
 from calibrant.monitor.findings import IncidentKind
 from calibrant.monitor.slices import SLICE, Slice
@@ -17,6 +18,7 @@ from calibrant.reports.page import ROWS, Section, TableColumn, block, figure, me
 from calibrant.reports.terms import Shown, Terms, terms_of
 from calibrant.reports.timeline import Timeline
 from calibrant.reports.wording import describe
+from calibrant.reports.wording.dating import days_heading
 from calibrant.reports.wording.drift import describe_young_days, name_of
 
 TITLE = "Did outcomes match the predictions?"
@@ -35,7 +37,7 @@ def section(assessment: Assessment, outcomes: OutcomeFigures) -> Section:
         shown = terms_of(assessment.history.model).trends.items()
         small = [_metric_chart(series, name, words, outcomes.reference or {}) for name, words in shown]
         trends = pair(*small, *_watched_charts(assessment, outcomes))
-    listed = _table(outcomes, series, terms_of(assessment.history.model))
+    listed = _table(outcomes, series, terms_of(assessment.history.model), assessment.history.model)
     return Section(
         "Over time",
         TITLE,
@@ -50,13 +52,13 @@ def _improvements(assessment: Assessment) -> Iterator[str]:
         yield formats.prose(describe(finding, assessment.history.model))
 
 
-def _table(outcomes: OutcomeFigures, series: Timeline, terms: Terms) -> Markup:
+def _table(outcomes: OutcomeFigures, series: Timeline, terms: Terms, model: Model) -> Markup:
     edges = [date.fromordinal(edge) for edge in series.periods.edges]
     first, end = (pl.lit(pl.Series(edges)).gather(pl.col("period") + step) for step in (0, 1))
     records = outcomes.over_time.select(
         first.alias("first"), (end - timedelta(1)).alias("last"), pl.exclude("period", *SLICE)
     )
-    made = TableColumn("Predictions made", lambda row: formats.span(row["first"], row["last"]), "words")
+    made = TableColumn(days_heading(model), lambda row: formats.span(row["first"], row["last"]), "words")
     columns = [
         made,
         ROWS,

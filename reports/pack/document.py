@@ -10,6 +10,7 @@ from calibrant.reports import formats
 from calibrant.reports.pack.model import model_parts
 from calibrant.reports.pack.summary import basis, summary_exhibits
 from calibrant.reports.page import TEMPLATES, Section, block, write_page
+from calibrant.reports.wording.dating import made
 
 
 def write_document(path: Path, packs: Sequence[ModelPack]) -> Path:
@@ -19,6 +20,7 @@ def write_document(path: Path, packs: Sequence[ModelPack]) -> Path:
         path,
         "pack.html.j2",
         period=formats.span(scope.first, scope.last),
+        made=made(*(pack.scope.model for pack in packs)),
         pack_style=Markup((TEMPLATES / "pack.css").read_text(encoding="utf-8")),
         summary=[shown for exhibit in summary_exhibits(packs) for shown in exhibit.blocks()],
         models=[(pack.scope.history.title, _lead(pack), _sections(pack)) for pack in packs],

@@ -26,6 +26,7 @@ from calibrant.reports.pack.exhibit import (
 )
 from calibrant.reports.pack.governance import governance_exhibits
 from calibrant.reports.wording import verdict, with_incidents
+from calibrant.reports.wording.dating import made
 
 
 def summary_exhibits(packs: Sequence[ModelPack]) -> list[Exhibit]:
@@ -86,7 +87,7 @@ def basis(pack: ModelPack) -> dict[str, str]:
     unusable = days.filter(~col("status").is_in([DayStatus.MATURE, DayStatus.YOUNG]))
     set_aside = days.select(SET_ASIDE.sum()).item()
     facts = {
-        "Period": f"Predictions made {formats.span(scope.first, scope.last)}, {history.timezone}",
+        "Period": f"Predictions {made(scope.model)} {formats.span(scope.first, scope.last)}, {history.timezone}",
         "Outcomes": f"As known on {formats.day(history.as_of)}",
         "Predictions": f"{days['rows'].sum():,} on {counted(len(days), 'day')}",
         "With a mature outcome": f"{days.filter(HAS_FIGURES)['with_outcome'].sum():,}",

@@ -16,6 +16,7 @@ from calibrant.reports import formats
 from calibrant.reports.pack.exhibit import MODEL, Exhibit, text
 from calibrant.reports.pack.model import model_parts
 from calibrant.reports.pack.summary import basis, summary_exhibits
+from calibrant.reports.wording.dating import made
 
 WIDEST = 90  # characters
 LINE = 15  # the height of one, in points
@@ -44,13 +45,14 @@ def write_workbook(path: Path, packs: Sequence[ModelPack]) -> Path:
         sheets[sheet] = [("", Exhibit(sheet, table, [MODEL, text("On", "topic"), text(sheet, "text")]))]
 
     file, scope = BytesIO(), packs[0].scope
+    dated = made(*(pack.scope.model for pack in packs))
     with Workbook(file, {"in_memory": True}) as book:
         # Dated by the data and not the clock, so that the same inputs give the same file.
         created = datetime.combine(max(pack.scope.history.as_of for pack in packs), time())
         book.set_properties({"title": "Model risk pack", "created": created})
         for sheet, exhibits in sheets.items():
             _write_sheet(
-                book, sheet, f"{sheet}: predictions made {formats.span(scope.first, scope.last)}", exhibits
+                book, sheet, f"{sheet}: predictions {dated} {formats.span(scope.first, scope.last)}", exhibits
             )
     replace_file(path, file.getvalue())
     return path

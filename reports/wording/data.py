@@ -12,6 +12,7 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.sources.screening import Reason
 from calibrant.monitor.summary.takeovers import OUTAGE_DAYS, StandIn
 from calibrant.monitor.text import counted, number
+from calibrant.reports.wording.dating import made
 
 MOST_NAMED = 5
 
@@ -109,7 +110,7 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
             return _jump(finding, model)
         case found.PurgedTooSoon():
             return (
-                f"The source was purged of rows that belong to predictions made {when}, before their outcomes "
+                f"The source was purged of rows that belong to predictions {made(model)} {when}, before their outcomes "
                 "were complete.",
                 "Those days cannot mature. Restore the rows, and keep them for at least the horizon of "
                 f"{model.horizon_days} days.",
@@ -146,7 +147,7 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
         case found.EventsMissing(observed=observed, expected=expected):
             what = events if kind_of(model).has_labels else "outcomes other than 0"
             return (
-                f"Mature predictions{within} made {when} had almost no {what}: {observed:,}, where about "
+                f"Mature predictions{within} {made(model)} {when} had almost no {what}: {observed:,}, where about "
                 f"{expected:,.0f} were due.",
                 f"Check whether the feed has lost them, or its column is stuck. {_IF_REAL}",
             )
@@ -172,7 +173,7 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
             return fact, 'If it is truly unknown, set missing = "ignore".'
         case found.OutcomesMissing(observed=observed, expected=expected):
             return (
-                f"Mature predictions{within} made {when} had too few "
+                f"Mature predictions{within} {made(model)} {when} had too few "
                 f"{events if model.outcomes.is_events_only else 'outcomes'}: {observed:,}, where about "
                 f"{expected:,.0f} were due.",
                 "Check the feed, and that outcomes are not dated before their predictions. If they "
@@ -185,7 +186,7 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
             )
         case found.NoneObserved():
             return (
-                f"No prediction made {when} met the `observed` condition.",
+                f"No prediction {made(model)} {when} met the `observed` condition.",
                 "None of them can be judged. Check whether the values that it tests have changed.",
             )
         case found.EventsCutOff(observed=observed, expected=expected):

@@ -21,6 +21,7 @@ from calibrant.monitor.drift.group import BATCH_DAYS
 from calibrant.monitor.findings import Extent, Offset
 from calibrant.monitor.history import REFERENCE_SPAN_DAYS
 from calibrant.monitor.text import counted, number
+from calibrant.reports.wording.dating import batch_dates
 
 LISTED = 3  # slices named in one sentence
 LARGEST_CHANGE = 4.5  # in log odds. With more, or with no events at all, the odds cannot be told
@@ -50,13 +51,14 @@ def describe_drift(finding: DriftFinding, model: Model) -> str:
     if finding.high and finding.low:
         change = "moved closer to the outcomes" if finding.is_improvement else "drifted apart"
         message = (
-            f"High and low predictions {_tense(finding, 'have ', '')}{change} {_where(finding)}, {_days(finding)}. "
+            f"High and low predictions {_tense(finding, 'have ', '')}{change} {_where(finding)}, "
+            f"{_days(finding, model)}. "
             f"Among the high ones: {against(finding.high, things)}. "
             f"Among the low ones: {against(finding.low, things)}."
         )
     else:
         headline = _headline(finding, things)
-        figures = f"{against(finding, things)}, {_days(finding)}"
+        figures = f"{against(finding, things)}, {_days(finding, model)}"
         message = f"{headline[:1].upper()}{headline[1:]} {_where(finding)}: {figures}."
         if finding.observed and abs(finding.size) < LARGEST_CHANGE:
             message += (
@@ -114,13 +116,13 @@ def describe_miscalibration(finding: Miscalibration, model: Model) -> str:
     were, when = _tense(finding, "have been", "were"), " from the start" * finding.is_from_start
     if finding.high and finding.low:
         return (
-            f"High and low predictions {were} off by different amounts{when}, {_days(finding)}. "
+            f"High and low predictions {were} off by different amounts{when}, {_days(finding, model)}. "
             f"Among the high ones: {against_predictions(finding.high)}. "
             f"Among the low ones: {against_predictions(finding.low)}."
         )
     message = (
         f"Predictions {were} too {'low' if finding.observed > finding.expected else 'high'} {_where(finding)}{when}: "
-        f"{against_predictions(finding)}, {_days(finding)}."
+        f"{against_predictions(finding)}, {_days(finding, model)}."
     )
     if finding.reference:
         message += f" In the reference period: {against_predictions(finding.reference)}."
@@ -140,17 +142,15 @@ def describe_ranking(finding: RankingFinding, model: Model) -> str:
         fault = (
             f"no better than chance at ranking {model.event_name}" if is_auc else "no better than a constant"
         )
-        return (
-            f"The predictions {_tense(finding, 'are', 'were')} {fault}: {name} {was} {now}, {_days(finding)}."
-        )
+        return f"The predictions {_tense(finding, 'are', 'were')} {fault}: {name} {was} {now}, {_days(finding, model)}."
     fault = (
         f"rank{_tense(finding, '', 'ed')} {model.event_name} less well"
         if is_auc
         else f"{_tense(finding, 'have ', '')}lost skill over the baseline"
     )
     return (
-        f"The predictions {fault} {_where(finding)}: {name} {was} {now}, {_days(finding)}, against {then} in the "
-        f"reference period.{' High and low predictions drifted apart with it.' * finding.flattens_slope}"
+        f"The predictions {fault} {_where(finding)}: {name} {was} {now}, {_days(finding, model)}, against {then} "
+        f"in the reference period.{' High and low predictions drifted apart with it.' * finding.flattens_slope}"
         f"{_also(finding, _tense(finding, 'It also shows', 'It also showed'))}"
     )
 
@@ -234,10 +234,10 @@ def _where(finding: Alarm) -> str:
     return "across all rows" if finding.slice.is_all_rows else f"for {finding.slice}"
 
 
-def _days(finding: Alarm) -> str:
+def _days(finding: Alarm, model: Model) -> str:
     days = (finding.last - finding.first).days + 1
     if 1 < finding.steps < days / BATCH_DAYS:
-        return f"on the {finding.steps:,} scoring dates from {finding.first} to {finding.last}"
+        return f"on the {finding.steps:,} {batch_dates(model)} from {finding.first} to {finding.last}"
     return f"over the {days:,} days from {finding.first}" if days > 1 else f"on {finding.first}"
 
 

@@ -10,6 +10,7 @@ from calibrant.monitor.inputs.outlook import Outlook
 from calibrant.monitor.text import counted, number, printable
 from calibrant.reports.formats import Unit, capital, listed
 from calibrant.reports.terms import terms_of
+from calibrant.reports.wording.dating import made
 
 MOST_NAMED = 5
 
@@ -117,7 +118,8 @@ def share_text(share: float) -> str:
 def describe_outlook(found: Outlook, model: Model) -> str:
     auc = f", an AUC of {found.auc:.3f}" if found.auc is not None else ""
     return capital(
-        f"if calibration holds, the {counted(found.rows, 'prediction')} made from {found.first} to {found.last}, whose "
-        f"outcomes are not yet due, will bring {number(found.events, 2)} {model.event_name}{auc} and a Brier score "
-        f"of {number(found.brier)}. That is an assumption, not a measurement: it cannot show a drift."
+        f"if calibration holds, the {counted(found.rows, 'prediction')} {made(model)} from {found.first} "
+        f"to {found.last}, whose outcomes are not yet due, will bring {number(found.events, 2)} "
+        f"{model.event_name}{auc} and a Brier score of {number(found.brier)}. That is an assumption, not a "
+        "measurement: it cannot show a drift."
     )

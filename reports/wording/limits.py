@@ -11,6 +11,7 @@ from calibrant.monitor.limits.reading import is_outside
 from calibrant.monitor.policy import PSI
 from calibrant.monitor.text import counted, number
 from calibrant.reports.formats import Tone
+from calibrant.reports.wording.dating import made
 
 LIGHTS: dict[Light, tuple[Tone, str]] = {
     Light.RED: ("bad", "Red"),
@@ -45,8 +46,8 @@ def sentence(reading: Reading, model: Model) -> str:
         rows = "rows since the reference period" if reading.metric == PSI else "outcomes"
         why = figure.reason if figure else f"there are too few {rows}"
         return f"{name} cannot be judged: {why}." + " It was red when it last could be." * reading.is_held
-    made = f"{counted(figure.rows, 'prediction')} made {figure.first} to {figure.last}"
-    said = f"{name} is {shown(reading)} on the {made}"
+    cases = f"{counted(figure.rows, 'prediction')} {made(model)} {figure.first} to {figure.last}"
+    said = f"{name} is {shown(reading)} on the {cases}"
     if reading.is_held:
         calm = counted(calm_days(limit), "day")
         return f"{said}. That is within its red limit, and it stays red until it has been so for {calm}."

@@ -25,14 +25,11 @@ def service_advice(service: pl.DataFrame, costs: Costs, window: Window) -> Advic
         own = window.of(_slice(foremost))
         named = listed([f"{_verb(row)} for {_slice(row)}{_stop(row)}" for row in others])
         rest = f"Other slices would gain too: {named}." if named else ""
-        detail = joined(_cover(foremost, own), HELD, rest, "Keep it as it is for the other rows.")
+        detail = joined(_cover(foremost, own), HELD, rest, "No adjustment is advised for the other rows.")
         return Advice(_action(foremost), _price(foremost, costs, own), detail=detail)
-    why = (
-        "no adjustment clearly does better on later days"
-        if window.checked_from
-        else REASONS[CutoffReason.UNCHECKED]
-    )
-    return Advice(f"Keep the forecast as it is: {why}.", detail=_cover(overall, window))
+    why = "none clearly does better on later days" if window.checked_from else REASONS[CutoffReason.UNCHECKED]
+    # Only a fixed amount was tried. The forecast may be off in other ways, and so this does not say to keep it.
+    return Advice(f"No fixed adjustment is advised: {why}.", detail=_cover(overall, window))
 
 
 def _slice(row: Record) -> Slice:

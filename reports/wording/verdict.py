@@ -19,6 +19,7 @@ from calibrant.monitor.text import counted
 from calibrant.reports.formats import Tone, day, listed, prose
 from calibrant.reports.wording import data, inputs
 from calibrant.reports.wording.cutoff import joined
+from calibrant.reports.wording.dating import made
 from calibrant.reports.wording.decision import advice, capacity_advice
 from calibrant.reports.wording.drift import describe_young_days
 from calibrant.reports.wording.limits import label
@@ -62,9 +63,8 @@ def verdict(assessment: Assessment) -> Verdict:
     elif waiting := assessment.waiting_line:
         headline = why_unjudged(waiting, assessment)
     else:
-        headline = (
-            f"No sign of drift in the predictions made up to {assessment.drift.outcomes_extent.through}."
-        )
+        through = assessment.drift.outcomes_extent.through
+        headline = f"No sign of drift in the predictions {made(model)} up to {through}."
     lines = worded_lines(assessment)
     return Verdict(
         assessment.status.value, headline, tuple(f"{line.name}: {line.sentence}" for line in lines)

@@ -90,7 +90,7 @@ def check_level(rows, words, costs, left_out):
     forecasts, actuals = own["prediction"].to_numpy(), own["outcome"].to_numpy()
     assert float(cover["met"]) == pytest.approx(100 * (actuals <= forecasts).mean(), rel=0.005)
     if not action:
-        assert words.action.startswith("Keep the forecast")
+        assert words.action.startswith("No fixed adjustment")
         return
     assert bool(action["more"]) == (float(cover["met"]) < float(cover["target"]))
     adjusted = forecasts + (amount(action["more"]) if action["more"] else -amount(action["less"]))

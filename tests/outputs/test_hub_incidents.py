@@ -1,5 +1,7 @@
 """Forecasts as a hub has them: quantiles of counts, for places of any size, at several leads."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ from worlds import day
 from calibrant.monitor.assessment import assess
 from calibrant.monitor.checks import check_data
 from calibrant.monitor.findings import Finding, IncidentKind
+from calibrant.monitor.incidents import read_incidents
 from calibrant.monitor.joint import joined
 from calibrant.monitor.slices import Slice
 from calibrant.reports.wording import with_incidents
@@ -91,7 +94,7 @@ def test_a_change_that_reaches_one_lead_after_another_is_one_incident(world, wai
 def test_a_later_change_at_another_lead_is_another_incident(world):
     is_wrong = ((ISSUE >= 100) & (pl.col("h") == 1)) | ((ISSUE >= 125) & (pl.col("h") == 3))
     rows = random_walks(140, 1).with_columns(pl.col(LEVELS) + is_wrong * 3)
-    assert [each.value for each in incidents(world, rows)] == ["1", "3"]
+    assert [each.finding.slice.value for each in incidents(world, rows)] == ["1", "3"]
 
 
 def test_only_a_lead_that_is_no_longer_issued_is_noted_as_ended(world):
@@ -106,3 +109,44 @@ def test_an_older_change_that_is_found_later_does_not_reopen_an_incident(world):
     brief = Finding(slice=Slice.of("h", "1"), started=day(100), opened=day(100), closed=day(120), **alike)
     slow = Finding(started=day(10), opened=day(300), **alike)
     assert [each.closed for each in joined([brief, slow], world.history())] == [day(120), None]
+
+
+def test_an_incident_keeps_its_id_and_says_which_leads_are_off_now(world, calibrant):
+    """One bad issue, of a weekly model. Each lead recovers with its next batch."""
+    rows = random_walks(66, 7).with_columns(
+        p=pl.col("0.25") + (0.6745 + 3 * (ISSUE == 60)) * pl.col("h") ** 0.5
+    )
+    source = {"value": "p", "id": ["place", "day"], "issued": "made", "lead": "h"}
+    world.write("p.parquet", rows).configure(source, kind="numeric")
+    seen = []
+    for week, place in (61, "h = 1"), (63, "h = 3"), (65, "all rows"):
+        page = world.night(7 * week).report.read_text()
+        (incident,) = read_incidents(world.store)
+        seen.append(incident)
+        assert f"{incident.id} in {place}," in calibrant("incidents", "--config", world.config).out
+        assert incident.closed or f"The model has drifted for {place}, since" in page
+    assert len({each.id for each in seen}) == 1
+    assert "It is over for h = 1 and h = 2." in seen[1].message
+    assert seen[2].message.startswith("Every lead was affected.")
+    assert (seen[2].closed, seen[2].closed_because) == (day(7 * 65), "recovered")
+
+
+def test_every_lead_stands_for_all_rows_and_some_leads_do_not(world):
+    incidents(world, random_walks(5, 7))
+    alike = {"kind": IncidentKind.DRIFT, "cause": "level", "output": "0.25"}
+    found = [Finding(slice=Slice.of("h", str(h)), opened=day(7 * h), **alike) for h in range(1, LEADS + 1)]
+    (some,), (every,) = (joined(each, world.history()) for each in (found[:-1], found))
+    assert (str(some.now_in), str(every.now_in), str(every.slice)) == ("h = 1", "all rows", "h = 1")
+
+
+def test_a_report_on_leads_names_target_dates_and_does_not_say_to_keep_what_is_off(world):
+    rows = random_walks(40, 7).with_columns(pl.col("0.25") + 2 * (pl.col("h") == 1) - 2 * (pl.col("h") == 2))
+    world.write("p.parquet", rows).configure(
+        {"value": "0.25", "id": ["place", "day"], "issued": "made", "lead": "h"},
+        kind="numeric",
+        quantile=0.25,
+    )
+    page = world.night(7 * 39).report.read_text()
+    assert "Predictions for targets dated" in page
+    assert "Have the predictions corrected" in page
+    assert not re.search("redictions? made|outcome, made|scoring dates|Keep (it|the forecast) as", page)
