@@ -18,6 +18,7 @@ from calibrant.monitor.incidents.incident import Incident
 from calibrant.monitor.inputs.storing import rows_with_inputs
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import CROSS, Slice
+from calibrant.monitor.sources.copies import keeping_copies
 from calibrant.monitor.sources.days import usable_days
 from calibrant.monitor.sources.features import INPUTS, columns_of
 from calibrant.monitor.sources.repeats import IDS, hash_of
@@ -79,9 +80,10 @@ def explain_days(
     earlier = (
         whole.filter(col("day").is_between(*reference), col("day") < span[0]) if reference else whole.clear()
     )
-    plan = _plan(config, history, folder or config.store_folder(history.name))
     most = min(MOST_ROWS, MOST_VALUES // (len(segments) + len(model.features))) // (2 if len(earlier) else 1)
-    (now, share), (then, _) = (_rows(plan, each, segments, most, output) for each in (days, earlier))
+    with keeping_copies():
+        plan = _plan(config, history, folder or config.store_folder(history.name))
+        (now, share), (then, _) = (_rows(plan, each, segments, most, output) for each in (days, earlier))
     if not now:
         raise DataError(
             f"The sources no longer hold the rows of {history.name} for these days. Run `calibrant run`."

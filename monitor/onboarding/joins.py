@@ -14,6 +14,7 @@ from calibrant.monitor.sources.survey import Survey, files_of
 from calibrant.monitor.sources.table import folded
 
 COMPOSITE = 'an id that names one prediction, or a composite one such as id = ["store", "date"]'
+TOTALS = pl.sum("observed", "with_outcome", "events", "expected")
 
 
 def check_ids(history: History, survey: Survey, mature: pl.DataFrame | None) -> Iterator[Remark]:
@@ -34,6 +35,10 @@ def check_ids(history: History, survey: Survey, mature: pl.DataFrame | None) -> 
         )
     if not model.outcomes.path:
         return
+    # Counting the ids reads every row again. With dated outcomes, it serves only to explain a shortfall.
+    is_short = mature is not None and _falls_short(history, mature)
+    if model.outcomes.time and not is_short:
+        return
     with connect(describe_sources(model), history.timezone) as connection:
         files = files_of(survey.predictions), files_of(survey.outcomes)
         sides = open_sides(connection, model, survey.labels(model), *files)
@@ -48,8 +53,18 @@ def check_ids(history: History, survey: Survey, mature: pl.DataFrame | None) -> 
             "outcomes have no dates, so all of an id's predictions get the same outcome. Set `outcomes.time`, "
             f"or give both sides {COMPOSITE}.",
         )
-    if mature is not None:
+    if mature is not None and is_short:
         yield from _poor_match(history, mature, outcomes, unmatched)
+
+
+def _falls_short(history: History, mature: pl.DataFrame) -> bool:
+    """Of outcomes, or in a feed of events of those predicted. Sales with no zeros are judged on their amounts."""
+    observed, found, events, expected = mature.select(TOTALS).row(0)
+    if history.model.outcomes.omits_zeros:
+        return True
+    if history.model.outcomes.is_events_only:
+        return bool(events < 0.9 * expected - 3 * expected**0.5)
+    return bool(found < 0.9 * observed)
 
 
 def _unmatched_sales(history: History, strays: str, remedy: str) -> Iterator[Remark]:
@@ -65,24 +80,21 @@ def _unmatched_sales(history: History, strays: str, remedy: str) -> Iterator[Rem
 
 
 def _poor_match(history: History, mature: pl.DataFrame, outcomes: int, unmatched: int) -> Iterator[Remark]:
-    observed, found, events, expected = mature.select(
-        pl.sum("observed", "with_outcome", "events", "expected")
-    ).row(0)
+    observed, found, events, expected = mature.select(TOTALS).row(0)
     strays = f"{unmatched:,} of the outcomes' {outcomes:,} ids match no prediction"
     remedy = "Check that both sides write the id the same way."
     if history.model.outcomes.omits_zeros:
         yield from _unmatched_sales(history, strays, remedy) if unmatched > 0.1 * outcomes else ()
     elif not history.model.outcomes.is_events_only:
-        if found < 0.9 * observed:
-            yield Remark(
-                Level.FAULT if found < 0.5 * observed else Level.WARNING,
-                f"The join matches only {found / observed:.0%} of mature predictions ({found:,} of {observed:,}). "
-                + (f"{strays}. {remedy} " if unmatched else "")
-                + "If only some cases can have an outcome, such as approved loans, set `predictions.observed`."
-                + (' If only events are listed, set missing = "negative".' if expected else ""),
-            )
+        yield Remark(
+            Level.FAULT if found < 0.5 * observed else Level.WARNING,
+            f"The join matches only {found / observed:.0%} of mature predictions ({found:,} of {observed:,}). "
+            + (f"{strays}. {remedy} " if unmatched else "")
+            + "If only some cases can have an outcome, such as approved loans, set `predictions.observed`."
+            + (' If only events are listed, set missing = "negative".' if expected else ""),
+        )
     # A feed may also hold other models' events, so strays matter only where this model's fall short.
-    elif unmatched > 0.1 * outcomes and events < 0.9 * expected - 3 * expected**0.5:
+    elif unmatched > 0.1 * outcomes:
         yield Remark(
             Level.FAULT if unmatched > 0.25 * outcomes and events < 0.75 * expected else Level.WARNING,
             f"The join matches little: {strays}, and mature days have {events:,} {history.model.event_name} "

@@ -127,3 +127,14 @@ def test_init_recognises_leads(planner, world, calibrant, monkeypatch, columns):
     model = tomllib.loads(world.config.read_text())["models"]["m"]
     assert (model["horizon_days"], model["segments"], "features" in model) == (0, ["store"], False)
     assert_scored_by_lead(world.fill(19), rows.filter(day(19) >= DAY))
+
+
+def test_a_check_of_an_old_extract_also_reads_the_targets_after_its_last_issue(planner, world, calibrant):
+    rows = planner.rows(days=20)
+    planner.export(rows)
+    planner.configure()
+    sound = calibrant("check", "--config", world.config)
+    assert (sound.status, f"--as-of {day(19)}" in sound.err) == (0, True)
+    assert f"{rows.filter(day(19) >= DAY).height} predictions" in sound.out
+    planner.export(rows.with_columns(pl.col("y") + pl.col("h") * (day(22) == DAY)))
+    assert "outcomes that disagree" in calibrant("check", "--config", world.config).err
