@@ -55,7 +55,10 @@ def find_faults(state: State, drifts: Sequence[Episode]) -> tuple[list[Fault], l
         is_live[place] = False
         current = [each for each in (*drifts, *named) if each.is_open(window.last)]
         # A long window stays off for the days of a fault that is over, and that is no news either.
-        known = [*current, *(each for each in (*drifts, *named) if _lingers(each, window, sign))]
+        past = [each for each in (*drifts, *named) if _lingers(each, window, sign)]
+        if past and window.signal == LEVEL and not _is_off_without(state, past, window, sign):
+            continue
+        known = [*current, *past]
         check = _root(state, window, sign, known)
         if check is None or (check != window.check and check in [each.check for each in known]):
             continue
@@ -82,6 +85,19 @@ def _lingers(episode: Episode, window: Windows, sign: float) -> bool:
     is_over = episode.closed is not None and episode.closed <= window.last
     is_alike = episode.change * sign > 0 or window.signal == SLOPE
     return bool(is_over and window.first <= episode.ended and is_alike)
+
+
+def _is_off_without(state: State, past: Sequence[Episode], window: Windows, sign: float) -> bool:
+    """On the window's steps that none of these episodes covers."""
+    is_kept = np.zeros(int(window.last) + 1, int)
+    is_kept[window.first :] = 1
+    for each in past:
+        is_kept[each.started : each.ended + 1] = 0
+    starts, stops = np.flatnonzero(np.diff(is_kept, prepend=0, append=0)).reshape(-1, 2).T
+    runs = starts, stops - 1, int(window.slice)
+    return bool(
+        state.is_off(state.total(*runs).sum(), sign, IS_OFF_Z, np.max(state.spread(*runs), initial=1))
+    )
 
 
 def _is_told(state: State, episode: Episode, windows: Windows, signs: Floats) -> Flags:

@@ -45,6 +45,17 @@ def test_a_slice_that_has_recovered_is_not_blamed_again_for_the_days_that_all_ro
     assert named(found) == [("drift", "north", False), *[("drift", None, True)] * bool(later)]
 
 
+@pytest.mark.parametrize("lasting", [0, -0.5])
+def test_a_slice_that_shared_its_rows_is_named_after_a_recovery_only_if_it_is_still_off(loans, lasting):
+    passing = -1.5 * (t.is_between(110, 139) & (region == "north"))
+    shift = passing + lasting * (t >= 110) * (pl.col("channel") == "web")
+    channel = pl.when(noise > 0, region == "north").then(pl.lit("web")).otherwise("channel")
+    rows = loans(shift, days=220, centre=-1.5, channel=channel)
+    found = check_drift(history_of(rows, "probability", segments=["region", "channel"])).findings
+    late = [each.slice.value for each in found if (each.closed or date.max) > day(165)]
+    assert "web" in late if lasting else not late
+
+
 @pytest.mark.parametrize("odds", [4, 20])
 def test_a_thin_start_does_not_blind_the_alarm_for_good(loans, odds):
     rows = loans(log(odds) * (t >= 7 * 430), days=list(range(0, 7 * 470, 7)), rows=30)
