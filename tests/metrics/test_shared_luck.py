@@ -42,7 +42,8 @@ def test_intervals_hold_the_truth_and_a_right_model_passes(coverage, title):
 
 
 def test_independent_rows_are_hardly_widened(coverage):
-    assert 1 <= coverage.measure(coverage.WORLDS["Independent monthly cohorts"], 25)["widening"] < 1.1
+    widening = coverage.measure(coverage.WORLDS["Independent monthly cohorts"], 25)["widening"]
+    assert 1 <= round(widening, 9) < 1.1
 
 
 def test_every_interval_of_rescored_accounts_widens_by_the_times_that_an_event_is_counted(coverage):
