@@ -58,6 +58,8 @@ class Finding:
     """For a model with several outputs or leads: what was found in each, those that are still open first."""
     now_in: Slice | None = None
     """With leads: where the `parts` now put it. Its `slice` is where it was first found."""
+    forerunner: "Finding | None" = None
+    """The part that gave the first sign of it, where that is of another kind."""
 
     @property
     def outputs(self) -> tuple[str, ...]:

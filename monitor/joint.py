@@ -65,7 +65,9 @@ def _is_in_another_output(found: Finding, group: list[Found], outputs: Outputs) 
     is_nested = found.slice == first.slice or found.slice.is_all_rows or first.slice.is_all_rows
     named = {name for each in group for name in each.outputs}
     follows = not (outputs.are_exclusive and named and found.output) or found.output in named
-    is_same_signal = (found.slice, found.cause) == (first.slice, first.cause)
+    # A change in any signal of the classes can show in any signal of the likeliest one.
+    is_echo = outputs.are_exclusive and bool(named) and not found.output
+    is_same_signal = found.slice == first.slice and (found.cause == first.cause or is_echo)
     return (is_nested and began <= first.opened) or (is_same_signal and follows)
 
 
@@ -141,6 +143,15 @@ def _last_to_close(group: list[Found]) -> Found:
     return max(group, key=lambda each: each.closed or date.max)
 
 
+def _head(group: list[Found]) -> Found:
+    """The earliest. But a move between classes is a drift, even where the fall in ranking that it brings came first."""
+    first = group[0]
+    move = next((each for each in group if each.kind is IncidentKind.DRIFT), None)
+    if move and first.kind is IncidentKind.RANKING:
+        return replace(move, opened=first.opened, forerunner=first)
+    return first
+
+
 def _as_one(group: list[Found], leads: _Leads) -> Found:
     last, model = _last_to_close(group), leads.history.model
 
@@ -150,5 +161,5 @@ def _as_one(group: list[Found], leads: _Leads) -> Found:
         return is_over, not part.offset, is_older, model.is_by_lead(part.slice.segment), not part.output
 
     parts = tuple(sorted(group, key=rank))
-    whole = replace(group[0], closed=last.closed, closed_because=last.closed_because, parts=parts)
+    whole = replace(_head(group), closed=last.closed, closed_because=last.closed_because, parts=parts)
     return replace(whole, now_in=leads.place_of(whole)) if model.predictions.lead_column else whole

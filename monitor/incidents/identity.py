@@ -149,8 +149,7 @@ def _reconcile(known: Sequence[Entry], found: Sequence[Incident], as_of: date, w
 
 
 def _subject(incident: Incident) -> str:
-    first = incident.first_slice or incident.slice
-    return json.dumps([incident.model, incident.kind, incident.cause, first.segment, first.value])
+    return json.dumps([incident.model, *incident.subject])
 
 
 def _carried_over(
@@ -181,7 +180,8 @@ def _carried_over(
         yield Entry(lapsed, True, old.told)
     # Ids count occurrences and hold no date, so a run from scratch agrees even after the dates have moved.
     for count, new in enumerate(news.values(), len(known) + 1):
-        yield Entry(replace(new, id=f"{new.kind}-{hashlib.sha256(subject.encode()).hexdigest()[:6]}-{count}"))
+        digest = hashlib.sha256(subject.encode()).hexdigest()[:6]
+        yield Entry(replace(new, id=f"{new.subject.kind}-{digest}-{count}"))
 
 
 def _is_recomputed(found: Incident) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from calibrant.monitor.findings import ACCEPTED, RETIRED, SUPERSEDED, Finding, IncidentKind
 from calibrant.monitor.policy import Severity, severity_of
@@ -25,6 +25,15 @@ class Closing(StrEnum):
 _ON_PREDICTION_DAYS = IncidentKind.DRIFT, IncidentKind.MISCALIBRATION, IncidentKind.RANKING
 
 
+class Subject(NamedTuple):
+    """What an incident's id is made from."""
+
+    kind: str
+    cause: str
+    segment: str | None
+    value: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Incident:
     """`cause` tells apart incidents of one kind and slice. `id` is given by the ledger and then kept.
@@ -39,9 +48,7 @@ class Incident:
     cause: str
     segment: str | None = None
     value: str | None = None
-    first_slice: Slice | None = (
-        None  # where it was first found, which its id is made from, if it has since moved
-    )
+    origin: Subject | None = None  # what it was first found as, if it has since moved or changed its kind
     feature: str | None = None
     outputs: tuple[str, ...] = ()  # the classes or quantiles that it names
     started: date | None = None
@@ -90,7 +97,11 @@ class Incident:
         return {name: night for name, night in (("raised", self.raised), ("cleared", self.cleared)) if night}
 
     @property
+    def subject(self) -> Subject:
+        return self.origin or Subject(self.kind, self.cause, self.segment, self.value)
+
+    @property
     def record(self) -> dict[str, Any]:
         """As the ledger, `calibrant incidents` and Prefect's events give it."""
-        fields = {name: value for name, value in vars(self).items() if name not in ("finding", "first_slice")}
+        fields = {name: value for name, value in vars(self).items() if name not in ("finding", "origin")}
         return fields | {"severity": self.severity, "outputs": list(self.outputs)}

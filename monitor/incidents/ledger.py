@@ -14,8 +14,7 @@ import polars as pl
 from calibrant.monitor.config import Model
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.findings import IncidentKind
-from calibrant.monitor.incidents.incident import Incident
-from calibrant.monitor.slices import SLICE, Slice
+from calibrant.monitor.incidents.incident import Incident, Subject
 
 FILE = "incidents.parquet"
 FORMAT = 2
@@ -35,14 +34,14 @@ _TOLD = pl.List(pl.Struct({"channel": pl.String(), "title": pl.String()}))
 _REMINDERS = pl.List(pl.Struct({"channel": pl.String(), "why": pl.String()}))
 _ENTRIES = pl.Schema(
     {**INCIDENTS, "lapsed": pl.Boolean(), "told": _TOLD, "accepted": pl.Float64(), "reminders": _REMINDERS}
-    | {"side": pl.Int8(), "first_slice": pl.Struct(dict.fromkeys(SLICE, pl.String()))}
+    | {"side": pl.Int8(), "origin": pl.Struct(dict.fromkeys(Subject._fields, pl.String()))}
 )
 _SINCE_FORMAT_1 = [
     *INCIDENTS.names()[INCIDENTS.names().index("closed_because") :],
     "accepted",
     "reminders",
     "side",
-    "first_slice",
+    "origin",
 ]
 
 
@@ -132,7 +131,7 @@ def read_ledger(store_folder: Path) -> list[Entry] | None:
 
 def _entry(row: dict[str, Any]) -> Entry:
     incident = {name: row[name] for name in INCIDENTS if name not in ("kind", "severity")}
-    incident["first_slice"] = row["first_slice"] and Slice.of(**row["first_slice"])
+    incident["origin"] = row["origin"] and Subject(**row["origin"])
     incident["outputs"] = tuple(row["outputs"] or ())
     return Entry(
         Incident(kind=IncidentKind(row["kind"]), **incident),
@@ -154,7 +153,7 @@ def write_ledger(store_folder: Path, entries: Sequence[Entry], basis: Basis | No
         | {
             "accepted": entry.accepted,
             "side": entry.side,
-            "first_slice": entry.incident.first_slice and entry.incident.first_slice.fields,
+            "origin": entry.incident.origin and entry.incident.origin._asdict(),
             "reminders": [{"channel": c, "why": w} for c, w in entry.reminders.items()],
         }
         for entry in entries

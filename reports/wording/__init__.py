@@ -14,7 +14,7 @@ from calibrant.monitor.decisions import CutoffFinding
 from calibrant.monitor.drift.findings import DriftFinding, EarlyWarning, Miscalibration, RankingFinding
 from calibrant.monitor.findings import Finding
 from calibrant.monitor.history import History
-from calibrant.monitor.incidents.incident import Closing, Incident
+from calibrant.monitor.incidents.incident import Closing, Incident, Subject
 from calibrant.monitor.inputs.findings import InputsBroke
 from calibrant.monitor.limits import LimitBreach
 from calibrant.reports.wording import cutoff, data, drift, inputs, limits
@@ -52,14 +52,15 @@ def with_incidents(assessment: Assessment) -> Assessment:
 
 def incident_of(finding: Finding, history: History) -> Incident:
     """A finding as the ledger keeps it, with its words."""
-    place = finding.now_in or finding.slice
+    place, first = finding.now_in or finding.slice, finding.forerunner or finding
+    has_changed = finding.forerunner or place != finding.slice
     return Incident(
         model=history.name,
         kind=finding.kind,
         cause=finding.cause,
         segment=place.segment,
         value=place.value,
-        first_slice=None if place == finding.slice else finding.slice,
+        origin=Subject(first.kind, first.cause, **first.slice.fields) if has_changed else None,
         feature=finding.feature,
         outputs=finding.outputs,
         started=finding.started,

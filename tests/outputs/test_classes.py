@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,8 +13,9 @@ from calibrant.monitor.assessment import assess
 from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.history import set_aside_by_reason
-from calibrant.monitor.incidents import read_incidents
-from calibrant.reports.wording import with_incidents
+from calibrant.monitor.incidents import identify, read_incidents, record
+from calibrant.monitor.joint import joined
+from calibrant.reports.wording import incident_of, with_incidents
 
 
 def configured(world, predictions=None, outcomes=None, **settings):
@@ -145,6 +148,36 @@ def test_a_move_between_classes_is_one_incident_that_names_both(world):
     for place, status in enumerate(["Needs attention", "No alarm", "Needs attention"], 1):
         assert f'href="outputs/{day(169)}-{place}.html"' in page
         assert f">{status}</span></p>" in (run.report.parent / f"outputs/{day(169)}-{place}.html").read_text()
+
+
+def test_a_move_that_later_bends_the_likeliest_class_is_still_one_incident(world):
+    rows = classified(days=140, rows_a_day=300, lean=(0, 0, 1))
+    configured(world.write("p.parquet", relabelled(rows, "dog", "bird", 0.08, pl.col("day") >= day(120))))
+    (move,) = assess(world.fill(139)).findings
+    assert {(part.output, part.cause) for part in move.parts} == {
+        ("bird", "level"),
+        ("dog", "level"),
+        (None, "slope"),
+    }
+
+
+def test_a_move_that_first_shows_in_the_ranking_becomes_a_drift_and_keeps_its_id(world):
+    rows = classified(days=140, rows_a_day=300, lean=(-1, 0, 1))
+    configured(world.write("p.parquet", relabelled(rows, "dog", "bird", 0.12, pl.col("day") >= day(120))))
+    history = world.fill(139)
+    (move,) = assess(history).findings
+    (fall,) = (replace(part, opened=day(120)) for part in move.parts if part.kind == "ranking")
+    drifts = [part for part in move.parts if part.kind == "drift"]
+    nights = [
+        [incident_of(each, history) for each in joined(parts, history)] for parts in ([fall], [fall, *drifts])
+    ]
+    (first,), (later,) = (record(world.store, found, day(139)) for found in nights)
+    assert (first.kind, later.kind) == ("ranking", "drift")
+    assert (later.id, later.opened, later.closed) == (first.id, day(120), None)
+    assert (
+        later.observed == history.outputs["bird"].days.filter(pl.col("day") >= later.started)["events"].sum()
+    )
+    assert read_incidents(world.store) == identify(nights[1]) == (later,)
 
 
 @pytest.mark.parametrize(
