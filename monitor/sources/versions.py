@@ -10,6 +10,7 @@ import polars as pl
 from calibrant.monitor.errors import DataError
 from calibrant.monitor.sources.repeats import CASE, IDS
 from calibrant.monitor.summary.shadows import shadow_column
+from calibrant.monitor.summary.takeovers import TAKEOVER_SHARE
 
 NO_VERSION = "(missing)"
 SHADOW_SHARE = 0.5  # of a version's cases on a day
@@ -65,12 +66,18 @@ def fold_shadows(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The live rows, with each shadow's prediction as a column, and the shadows' own rows.
 
     `rows` has one for each day, id and `version`, which is an enum of the oldest first. A case is its oldest
-    version's. A version that mostly scores the cases of older ones is a shadow on its other cases too.
+    version's. A version that mostly scores the cases of older ones is a shadow on its other cases too. So is one
+    that scores most of theirs, unless they are so few that it has taken over.
     """
     case, age = rows.select(CASE).columns, pl.col("version").to_physical()
     rows = rows.with_columns(is_shadow=(age > age.min().over(case)) & pl.all_horizontal(IDS.is_not_null()))
-    is_shadow = pl.col("is_shadow") | (pl.mean("is_shadow").over("day", "version") > SHADOW_SHARE)
-    rows = rows.with_columns(is_shadow=is_shadow)
+    counts = rows.group_by("day", "version").agg(cases=pl.len(), shared=pl.sum("is_shadow")).sort("version")
+    alone, shared = pl.col("cases") - pl.col("shared"), pl.col("shared")
+    older = alone.cum_sum().over("day") - alone
+    is_beside = (shared > SHADOW_SHARE * older) & (alone < TAKEOVER_SHARE * (alone + older))
+    roles = counts.select("day", "version", shadows=(shared > SHADOW_SHARE * pl.col("cases")) | is_beside)
+    rows = rows.join(roles, ["day", "version"], nulls_equal=True, maintain_order="left")
+    rows = rows.with_columns(is_shadow=pl.col("is_shadow") | pl.col("shadows")).drop("shadows")
     live, shadows = rows.filter(~pl.col("is_shadow")), rows.filter("is_shadow")
     for (version,), own in shadows.filter(~pl.col("ambiguous")).partition_by("version", as_dict=True).items():
         live = live.join(own.select(*case, pl.col("prediction").alias(shadow_column(version))), case, "left")

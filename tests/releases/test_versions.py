@@ -91,6 +91,13 @@ def test_an_outage_of_the_live_version_is_no_release_of_its_shadow(world):
     assert pl.read_parquet(world.folder / "calibrant-output/exports/daily")["day"].n_unique() == 55
 
 
+@pytest.mark.parametrize("tenths", [2, 4, 6])
+def test_a_partial_outage_of_the_live_version_lets_in_no_rows_of_its_shadow(world, tenths):
+    live = with_shadow(world, since(40) & (pl.col("id") % 10 >= tenths))
+    history = world.fill(44)
+    assert (history.releases, totals(history)) == ((), totals_of(live.filter(~since(45))))
+
+
 @pytest.mark.parametrize(
     ("made", "kind", "value"),
     [(classified, "multiclass", CLASS_COLUMNS), (forecast, "numeric", QUANTILE_COLUMNS)],
