@@ -119,7 +119,7 @@ def band_table(rows: pl.DataFrame, terms: Terms, of: str = "") -> Markup:
 
 def backtest_table(rows: pl.DataFrame, of: str = "") -> Markup:
     band = TableColumn("Band", lambda row: _band_name(row, scales.percentage), "words")
-    rows = rows.drop("period", *SLICE).with_columns(event_rate=pl.col("events") / pl.col("n"))
+    rows = rows.drop("period", *SLICE)
     shown = [
         band,
         ROWS,

@@ -8,6 +8,8 @@ from polars import col
 from calibrant.monitor.assessment import assess
 from calibrant.monitor.metrics.stored import StoredModel
 from calibrant.monitor.slices import ALL_ROWS
+from calibrant.reports.bands import backtest_table
+from calibrant.reports.formats import percent
 
 DRAW = pl.int_range(pl.len()) % 20
 ONE_IN = {
@@ -71,6 +73,12 @@ def test_backtests_pass_a_calibrated_model_and_fail_one_that_is_too_low(loans, d
     assert found["event_rate"] == pytest.approx(rows["outcome"].mean(), rel=0.02)
     assert found["mean_prediction"] == pytest.approx(rows["prediction"].mean(), rel=0.02)
     assert backtest(sampled(low, ONE_IN[design]))["jeffreys"] < 1e-4
+
+
+def test_the_report_s_backtests_set_the_population_s_rate_beside_its_prediction(loans):
+    table = StoredModel(history(sampled(loans(days=20, rows=2000, centre=-4), ONE_IN["fixed"]))).backtests()
+    overall = table.filter(ALL_ROWS, col("band").is_null())
+    assert percent(overall["event_rate"].item()) in backtest_table(overall)
 
 
 def test_precision_and_the_reviews_that_fit_are_the_populations(loans):
