@@ -50,7 +50,8 @@ class DataCheck:
 def check_data(history: History) -> DataCheck:
     model, (days, daily, cells) = history.model, _read(history)
     stopped, off_season_since = predictions.silence(history.deliveries, history.as_of)
-    standing_in = next((each for each in history.stand_ins if each.days[0] > days["day"][-1]), None)
+    scoring_since = (each for each in history.stand_ins if each.days[0] > days["day"][-1])
+    standing_in = history.lone_issuer or next(scoring_since, None)
     collapsed = list(predictions.collapsed(history, daily))
     constant, jumps, scores_extent = (
         _scores_of_outputs(history, collapsed)

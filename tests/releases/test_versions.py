@@ -124,6 +124,7 @@ def test_an_outage_is_seen_while_the_live_version_s_old_forecasts_still_cover_th
     world.configure(VERSIONED | {"value": "q0.5", "issued": "made"}, kind="numeric")
     (stopped,) = check_data(world.fill(22)).findings
     assert (stopped.cause, stopped.last) == ("predictions stopped", day(19))
+    assert stopped.stand_in == ("v2", (day(20), day(21), day(22)))
     promoted = world.fill(35)
     assert (check_data(promoted).findings, promoted.releases[-1].version) == ((), "v2")
 
