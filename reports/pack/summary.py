@@ -97,6 +97,8 @@ def basis(pack: ModelPack) -> dict[str, str]:
         "Log": f"Kept since {formats.day(pack.log[0].night)}" if pack.log else "None yet",
         "Calibrant": version("calibrant"),
     }
+    if scope.whole:  # the log stands in the model's own pages
+        del facts["Log"]
     return facts | dict(_dotted(settings_of(pack)))
 
 

@@ -44,6 +44,12 @@ def test_the_pack_has_the_whole_and_then_each_class(pets, calibrant):
         assert each["ranking"]["n"] == len(ROWS)
 
 
+def test_the_pages_of_a_class_do_not_deny_the_model_s_log(pets, calibrant):
+    calibrant("pack", "--config", pets.config, "--from", day(0), "--to", day(19))
+    document = (pets.folder / f"calibrant-output/packs/{day(0)}_{day(19)}.html").read_text()
+    assert ("Kept since" in document, "None yet" in document) == (True, False)
+
+
 def test_the_daily_export_has_every_class(pets):
     daily = pl.read_parquet(pets.folder / "calibrant-output/exports/daily/m.parquet")
     cats = daily.filter(pl.col("segment").is_null(), output="cat")
