@@ -20,6 +20,5 @@ def _keep_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_threshold = -1, -3  # their numbers in malloc.h
         mallopt(trim_threshold, 128 * 2**20)
-        mallopt(
-            mmap_threshold, 32 * 2**20
-        )  # the most that it allows, and more than a column of a chunk of rows
+        # The most that it allows, and more than a column of a chunk of rows.
+        mallopt(mmap_threshold, 32 * 2**20)

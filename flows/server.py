@@ -49,9 +49,8 @@ def _embedded_server() -> Iterator[None]:
     home, server = get_current_settings().home, SubprocessASGIServer()
     with password_protected():
         try:
-            with FileLock(
-                home / "calibrant-start.lock"
-            ):  # two first starts would race to create the database
+            # Two first starts would race to create the database.
+            with FileLock(home / "calibrant-start.lock"):
                 server.start(timeout=START_SECONDS)
             with temporary_settings({PREFECT_API_URL: server.api_url}):
                 yield

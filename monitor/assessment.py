@@ -154,9 +154,8 @@ class Assessment:
         for state, kinds in ((State.FAILING, REFUTED_BY), (State.WARNING, DOUBTED_BY)):
             if slices := self.slices_at_fault(*kinds.get(claim, ())):
                 return Line(claim, state, extent, tuple(slices))
-        if (
-            claim is Claim.CUTOFF and self.decision.advises_change
-        ):  # as for a forecast, which gets no incident
+        # Advice on the level of a forecast opens no incident, and still warns.
+        if claim is Claim.CUTOFF and self.decision.advises_change:
             tables = (each for each in (self.decision.cutoffs, self.decision.service) if each is not None)
             return Line(claim, State.WARNING, extent, tuple(slices_of(next(tables).filter("change"))))
         if claim is Claim.LIMITS and any(each.light is Light.AMBER for each in self.limits):

@@ -79,11 +79,9 @@ def _volume(figures: DataFigures) -> Iterator[Markup]:
 def _scores(scores: ScoreFigures, calendar: Periods, terms: Terms) -> Iterator[Markup]:
     bands, tick, x_title = scores.distribution, terms.tick, "Prediction"
     if "unit" in bands:  # a scorecard's points fall as its bands rise
-        bands, tick, x_title = (
-            bands.with_columns(band=pl.max("band") - pl.col("band")),
-            scales.plain,
-            "Points",
-        )
+        bands = bands.with_columns(band=pl.max("band") - pl.col("band"))
+        tick = scales.plain
+        x_title = "Points"
     both = by_era(bands.to_dicts(), formats.span(*scores.eras.recent))
     note = "The bands differ in width."
     yield histogram("How the predictions are spread", both, tick, x_title, note)

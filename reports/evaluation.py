@@ -162,10 +162,8 @@ def _sections(evaluation: Evaluation, overall: Mapping[str, Record]) -> Iterator
         yield shown_outputs._replace(blocks=[*shown_outputs.blocks, *plan])
     if (comparison := evaluation.comparison) is not None:
         yield Section("Comparison", "Which model is better?", list(_comparison(terms, comparison)))
-    shown, order = (
-        terms.kind.headline[1:],
-        "Worst first by their bias, allowing for noise, with 95% intervals.",
-    )
+    shown = terms.kind.headline[1:]
+    order = "Worst first by their bias, allowing for noise, with 95% intervals."
     if terms.is_judged_by_coverage:
         shown, order = (terms.kind.calibration, terms.kind.loss), "In order of name."
     if evaluation.outputs:

@@ -68,10 +68,8 @@ def _shadow(records: pl.DataFrame, model: Model) -> Iterator[str]:
 
 def _difference(metric: str, label: str) -> TableColumn:
     def show(row: Record) -> Cell:
-        cell, verdict = (
-            formats.estimate(row, f"{metric}_difference", formats.signed),
-            row[f"{metric}_verdict"],
-        )
+        cell = formats.estimate(row, f"{metric}_difference", formats.signed)
+        verdict = row[f"{metric}_verdict"]
         return (
             cell._replace(text=f"{cell.text} {verdict}", tone=_TONES[verdict]) if verdict in _TONES else cell
         )

@@ -62,8 +62,6 @@ def vintage_chart(monthly: pl.DataFrame, model: Model) -> Markup:
         f"The share of each {by}'s predictions that has had an event so far. Its line should end on its dot, "
         "the level predicted for the whole horizon. The end of a young one's line rests on its oldest cases."
     )
-    title, y = (
-        f"{capital(model.event_name)} by months on book",
-        scales.linear(extent(marks), scales.percentage),
-    )
+    title = f"{capital(model.event_name)} by months on book"
+    y = scales.linear(extent(marks), scales.percentage)
     return chart(title, marks, x, y, note=note, x_title="Months on book", tips=list(tips.items()))

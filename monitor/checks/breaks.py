@@ -206,9 +206,8 @@ def _z(gauge: Gauge, window: Floats, is_sound: Flags, length: int) -> Floats:
 
     earlier = trailing(is_sound, NOISE_STEPS, np.ones_like(due), change**2 - chance, change**2 * exposure)
     count, scatter, per_row = np.stack(earlier)[:, np.maximum(np.arange(len(due)) + 1 - length, 0)]
-    if (
-        gauge.sampling == "mean"
-    ):  # on a day with few rows, all the scatter so far may have been sampling error
+    if gauge.sampling == "mean":
+        # On a day with few rows, all the scatter so far may have been sampling error.
         scatter = np.maximum(scatter, ratio(per_row, exposure))
     noise = ratio(scatter.clip(0), count) + LEAST_RATIO
     degrees = satterthwaite(np.maximum(count / length, 1), noise / (sampling + noise))

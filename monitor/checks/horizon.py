@@ -28,11 +28,9 @@ def _events_cut_off(history: History, mature: pl.DataFrame) -> EventsCutOff | No
 
     A model that predicts too many looks the same. But to blame the model would advise a cutoff on wrong figures.
     """
-    horizon, expected, (_, ages, rows) = (
-        history.model.horizon_days,
-        float(mature["predicted"].sum()),
-        dated_outcomes(mature),
-    )
+    horizon = history.model.horizon_days
+    expected = float(mature["predicted"].sum())
+    _, ages, rows = dated_outcomes(mature)
     total, last_ages = rows.sum(), (horizon + 5) // 5
     if (
         total < SHORT * expected - 2 * expected**0.5

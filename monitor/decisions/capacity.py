@@ -28,10 +28,8 @@ def capacity_floor(curve: CostCurve, is_open: bool) -> int:
         return filling
     current, slack = int(curve.position(costs.current_cutoff)[0]), STILL_SLACK if is_open else SLACK
     flags, room = curve.whole.cases[0, current:].sum(), costs.capacity * curve.window.review_days
-    later_flags, later_room = (
-        curve.later.cases[0, current:].sum(),
-        room * curve.window.later_days / curve.window.days,
-    )
+    later_flags = curve.later.cases[0, current:].sum()
+    later_room = room * curve.window.later_days / curve.window.days
     per_row = flags / max(curve.whole.rows[0, current:].sum(), 1)
     lasting = flags - room > OVERLOAD_Z * np.sqrt(room * per_row) and later_flags >= (1 + slack) * later_room
     overloaded = flags > (1 + slack) * room and (is_open or lasting)

@@ -44,10 +44,8 @@ def check_young_days(
     if (seen := int(arrivals.by_age[:, ALL].sum())) < LEAST_DATED:
         return YoungDays(TooFewDated(dated=seen, needed=LEAST_DATED))
     rows, eventual = np.zeros((2, night_count, len(counts.slices)))
-    rows[counts.days - counts.days[0]], eventual[counts.days - counts.days[0]] = (
-        counts.rows,
-        eventual_events(watch),
-    )
+    rows[counts.days - counts.days[0]] = counts.rows
+    eventual[counts.days - counts.days[0]] = eventual_events(watch)
     nights = replay(watch, arrivals, eventual)
 
     def so_far(window: int, night: int, index: int) -> Provisional:
@@ -96,9 +94,8 @@ def check_young_days(
         expected=expected,
         variance=expected * (1 - ratio(expected, rows[-horizon:])),
         shock=nights.overdispersion[0],
-        persistence=np.array(
-            watch.corrections.largest_autocorrelation
-        ),  # the shock was measured on whole weeks
+        # The shock was measured on whole weeks.
+        persistence=np.array(watch.corrections.largest_autocorrelation),
     )
     return YoungDays(so_far(window, night_count - 1, ALL) if frame.height else None, tuple(warnings), frame)
 

@@ -17,10 +17,8 @@ from calibrant.monitor.history import REFERENCE_DATA_DAYS, REFERENCE_SPAN_DAYS
 MAIN = 0  # the place of the main signal
 POWER_Z = 0.84  # a change this far past the threshold is seen four times in five
 BLIND = 5.0  # a slice has too little data if its odds could multiply by this much unseen
-RECENT_DAYS, RECENT_STEPS = (
-    REFERENCE_SPAN_DAYS,
-    REFERENCE_DATA_DAYS,
-)  # slices are ranked on whichever is longer
+# Slices are ranked on whichever of these is longer.
+RECENT_DAYS, RECENT_STEPS = REFERENCE_SPAN_DAYS, REFERENCE_DATA_DAYS
 NOISE_Z = 2.0
 
 

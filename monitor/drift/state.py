@@ -22,9 +22,8 @@ from calibrant.monitor.drift.watch import Watch
 from calibrant.monitor.stats.deviates import largest_jump, log_change, signed_root, soft_threshold
 from calibrant.monitor.stats.overdispersion import batch_means
 
-LEVEL, SLOPE, OWN = range(
-    3
-)  # the places of its signals. The last never alarms: it tells when a fault is over
+# The places of the state's signals. The last never alarms: it tells when a fault is over.
+LEVEL, SLOPE, OWN = range(3)
 GROWTH = 1.25  # a whole record is read again when it has grown by this factor
 BATCHES = 12
 IS_OFF_Z = 2  # beyond the tolerance, where an alarm has been given on other evidence
@@ -200,10 +199,8 @@ def state_of(watch: Watch, record: Record) -> State:
             *(replace(band, observed=band.observed * scale) * (scale > 0) for band in (bands.low, bands.high))
         )
     # A newcomer has no baseline to learn here.
-    from_start, measure = (
-        replace(watch, learns_newcomers=False),
-        Measure("", record.quantity, "level", "slope"),
-    )
+    from_start = replace(watch, learns_newcomers=False)
+    measure = Measure("", record.quantity, "level", "slope")
     levels = level(from_start, measure, scaled.both, STATE_LEVEL, record.is_binomial)
     own = replace(levels, tested=levels.own, is_exposed=np.ones_like(levels.is_exposed))
     signals = [levels, slope(from_start, measure, scaled, STATE_LEVEL, record.is_binomial), own]

@@ -185,10 +185,8 @@ def evaluate(
     """
     if kind not in KINDS:
         raise UsageError(f'There is no kind {kind!r}. Choose "probability" or "numeric" or "multiclass".')
-    kind, segments = (
-        kind_name(kind, bool(output) or isinstance(prediction, Mapping)),
-        _distinct(segments, "segment"),
-    )
+    kind = kind_name(kind, bool(output) or isinstance(prediction, Mapping))
+    segments = _distinct(segments, "segment")
     scores, named = (
         (_distinct(_listed(prediction), "prediction"), {}) if output else _predictions(prediction, kind)
     )

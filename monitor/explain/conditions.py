@@ -68,10 +68,8 @@ def column_of(values: Values, rows: int) -> Column | None:
     distinct: dict[bytes, tuple[Condition, Flags]] = {}
     for operator, value, meets in tried:
         if 0 < meets[is_used].sum() < is_used.sum():
-            is_days, leaves_nulls = (
-                values.is_date and isinstance(value, float),
-                operator == "!=" and is_used[0],
-            )
+            is_days = values.is_date and isinstance(value, float)
+            leaves_nulls = operator == "!=" and is_used[0]
             condition = Condition(values.name, operator, value, is_days, bool(leaves_nulls))
             distinct.setdefault(meets[is_used].tobytes(), (condition, meets))
     if not distinct:

@@ -74,10 +74,8 @@ class Search:
 
         def others(codes: Ints, *shape: int) -> Floats:
             """By term, held-out fold, period and code."""
-            terms, size = (
-                (self.residuals.residual, self.residuals.information),
-                FOLDS * periods * int(np.prod(shape)),
-            )
+            terms = self.residuals.residual, self.residuals.information
+            size = FOLDS * periods * int(np.prod(shape))
             sums = np.reshape([np.bincount(codes, term, size) for term in terms], (2, FOLDS, periods, *shape))
             return np.asarray(sums.sum(axis=1, keepdims=True) - sums)
 

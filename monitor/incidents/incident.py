@@ -60,9 +60,8 @@ class Incident:
     cleared: date | None = field(default=None, compare=False)
     observed: float | None = None
     expected: float | None = None
-    acknowledged: date | None = (
-        None  # the day on which someone took it on. All four are cleared if it comes back
-    )
+    # The day on which someone took it on. All four are cleared if it comes back.
+    acknowledged: date | None = None
     acknowledged_by: str | None = None
     acknowledged_until: date | None = None
     acknowledged_note: str | None = None

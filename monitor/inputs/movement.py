@@ -112,10 +112,8 @@ def shift(then: Floats, now: Floats) -> Shift:
     """
     (rows_then, share_then, mean_then), (rows, share, mean) = _profile(then), _profile(now)
     is_occupied = (share > 0) | (share_then > 0)
-    ours, theirs = (
-        np.where(share > 0, share, 0.5 / rows),
-        np.where(share_then > 0, share_then, 0.5 / rows_then),
-    )
+    ours = np.where(share > 0, share, 0.5 / rows)
+    theirs = np.where(share_then > 0, share_then, 0.5 / rows_then)
     lift = np.where(share_then > 0, mean_then, mean) - (share_then * mean_then).sum()
     return Shift(
         psi=((ours - theirs) * np.log(ours / theirs) * is_occupied).sum(axis=1),

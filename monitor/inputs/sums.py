@@ -87,10 +87,8 @@ def _number_cells(inputs: Sequence[Values], days: Coded, terms: Arrays) -> Itera
     arrays = [values.numbers for values in numeric if values.numbers is not None]
     parts, ends = [], np.flatnonzero(np.diff(days.codes, prepend=-1, append=-1))
     for first, end in pairwise(ends.tolist()):
-        of_day, at_a_time = (
-            {name: term[first:end] for name, term in terms.items()},
-            max(BLOCK_VALUES // (end - first), 1),
-        )
+        of_day = {name: term[first:end] for name, term in terms.items()}
+        at_a_time = max(BLOCK_VALUES // (end - first), 1)
         for start in range(0, len(arrays), at_a_time):
             cells = _binned(np.stack([each[first:end] for each in arrays[start : start + at_a_time]]), of_day)
             parts.append(

@@ -56,9 +56,8 @@ def check_limits(history: History, skip: Collection[date], ledger: Sequence[Inci
         tonight = Reading(metric=name, amber=amber, red=red, figure=figure(name, days))
         if name not in breached or limit.red is None or is_outside(tonight.value, red):
             return tonight
-        if (
-            tonight.value is None
-        ):  # which is no recovery, but a version does not inherit the last one's breach
+        if tonight.value is None:
+            # That is no recovery, but a version does not inherit the last one's breach.
             return replace(tonight, is_held=breached[name] >= took_over)
         ends = days["day"].filter(days["day"] > days["day"][-1] - timedelta(calm_days(limit)))
         earlier = (figure(name, days.filter(pl.col("day") <= end)) for end in ends[:-1])

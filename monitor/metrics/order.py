@@ -35,10 +35,8 @@ def _of_clusters(cells: CellBatch) -> Figures:
 
     def median(step: Floats) -> Floats:
         """Rows with one rounded error spread evenly about their mean size, unless it shows them to be equal."""
-        inside, below = (
-            weight * (np.abs(error) == cells.each(step)),
-            weight * (np.abs(error) < cells.each(step)),
-        )
+        inside = weight * (np.abs(error) == cells.each(step))
+        below = weight * (np.abs(error) < cells.each(step))
         size, rows = cells.mean(np.abs(p - y), inside), cells.total(n * (inside > 0))
         width = np.where(np.abs(size - step) > 1e-6 * step, ERROR_STEP * step * (1 - 1 / rows), 0)
         return np.asarray(size + (cells.total(weight / 2 - below) / cells.total(inside) - 0.5) * width)

@@ -38,20 +38,16 @@ def compare_shadows(history: History, first: date | None = None, last: date | No
     """A row for each shadow and slice, if these days have any. docs/releases.md describes the columns."""
     if PAIRS not in history.shadows or history.model.outputs:
         return pl.DataFrame()
-    model, days = (
-        history.model,
-        history.days.filter(col("day").is_between(first or date.min, last or date.max)),
-    )
+    model = history.model
+    days = history.days.filter(col("day").is_between(first or date.min, last or date.max))
     usable = days.filter(~col("status").is_in([DayStatus.WITHHELD, DayStatus.OUTDATED]))["day"]
     pairs = history.shadows[PAIRS].filter(col("day").is_in(usable.implode())).collect()
     if pairs.is_empty():
         return pl.DataFrame()
     is_mature = col("day").is_in(days.filter(HAS_FIGURES)["day"].implode())
     agreement, known = _agreement(pairs, is_mature & col("known"), model), pairs.filter(is_mature, "known")
-    table, overlap = (
-        agreement.join(_evidence(known, model), GROUP, "left", nulls_equal=True),
-        event_overlap(history),
-    )
+    table = agreement.join(_evidence(known, model), GROUP, "left", nulls_equal=True)
+    overlap = event_overlap(history)
     for name in compared(model):
         if name == "auc":
             by_day = auc_by_day(history.shadows[RANKS].filter(is_mature).collect(), model)

@@ -44,9 +44,8 @@ def open_csv(
         key = version_of(file), source.encoding, source.table, a_column
         if key not in copies.parsed:
             (table,) = _open_text(connection, source, [file], (), a_column)
-            if a_column and not table.alike(
-                a_column
-            ):  # which tells the user more than a failure to parse it would
+            # A missing column tells the user more than a failure to parse the file would.
+            if a_column and not table.alike(a_column):
                 yield from _open_text(connection, source, [file], folders, a_column)
                 continue
             copies.parsed[key] = _parsed(connection, table, file)

@@ -120,9 +120,8 @@ def _explaining_library(source: Source) -> Iterator[None]:
     except CalibrantError:
         raise
     except Exception as error:  # noqa: BLE001 - the libraries, their catalogs and their stores share no other base
-        plain = re.sub(
-            r"\x1b\[\d+m|(?<=://)\S*@", "", str(error)
-        )  # with no colours, and no catalog's password
+        # With no colours, and no catalog's password.
+        plain = re.sub(r"\x1b\[\d+m|(?<=://)\S*@", "", str(error))
         cause = " ".join(plain.split())[:400].rstrip(".") or type(error).__name__
         may_pass = isinstance(error, OSError) and not isinstance(error, FileNotFoundError | PermissionError)
         raise (SourceBusyError if may_pass else DataError)(

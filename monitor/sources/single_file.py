@@ -87,9 +87,8 @@ def usable_rows(
             numbered = f"(SELECT *, row_number() OVER () AS calibrant_row FROM {table.relation})"
             table = replace(table, relation=numbered)
         if long_form:
-            table = replace(
-                table, types={name: table.types[name] for name in table.own_columns}
-            )  # of any file
+            # Without the column of file names, so that a prediction's rows may come from any file.
+            table = replace(table, types={name: table.types[name] for name in table.own_columns})
             shared = [outcome, weight, *segments, *target, *(costs or {}).values()]
             table = pivoted(
                 table, long_form, [each for each in shared if isinstance(each, str)], ["calibrant_row"]

@@ -118,9 +118,8 @@ def list_sources(model: Model) -> tuple[pl.DataFrame, tuple[str, ...]]:
 
 def survey_sources(model: Model, timezone: str, previous: Survey | None = None) -> Survey:
     """`previous` must have been made under the same settings."""
-    files, passed_over = list_sources(
-        model
-    )  # stamped before they are read, so that a write meanwhile is seen
+    # Files are stamped before they are read, so that a write meanwhile is seen.
+    files, passed_over = list_sources(model)
     known = previous.entries.filter("is_settled") if previous else ENTRIES.to_frame()
     entries = [known.join(files, on=files.columns, how="semi")]
     changed = files.join(known, on=files.columns, how="anti").sort("file")

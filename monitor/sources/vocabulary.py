@@ -33,10 +33,8 @@ class Vocabulary:
     """By code: its place in `values`. One past them stands for no value, and two for a code that no row had."""
 
     def decode(self, rows: pl.DataFrame) -> pl.Series:
-        places, missing = (
-            pl.Series(self.column, self.places.take(rows[self.column].to_numpy())),
-            len(self.values.categories),
-        )
+        places = pl.Series(self.column, self.places.take(rows[self.column].to_numpy()))
+        missing = len(self.values.categories)
         if (places > missing).any():
             raise SourceChangedError("The predictions changed while they were being read. Run again.")
         physical = pl.Series(dtype=self.values).to_physical().dtype

@@ -25,9 +25,8 @@ def with_pooling(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> pl.D
     was_pooled = pl.col("status") != DayStatus.OUTDATED
     is_undone = ~was_pooled & made_under(plan.settings, stored)
     witnesses = stored.filter(was_pooled, ~pl.col("frozen"))
-    if (
-        plan.is_caught_up
-    ):  # a day that a new filter leaves out is kept too: only a restatement gives history up
+    if plan.is_caught_up:
+        # A day that a new filter leaves out is kept too: only a restatement gives history up.
         stored = stored.with_columns(pl.col("frozen") | ~pl.col("day").is_in(plan.days["day"].implode()))
     if (plan.is_edit or plan.is_relocated) and stored["frozen"].any():
         unchanged = _unchanged_days(plan, stored, remade)

@@ -200,9 +200,8 @@ def scan_table(folder: Path, kind: KindName, table: str, days: pl.DataFrame) -> 
 
     def intact(path: Path, checksum: int) -> Any:
         with reading(path):
-            content = (
-                path.read_bytes() if is_remote(path) else None
-            )  # fetched once, however often it is scanned
+            # A remote file is fetched once, however often it is scanned.
+            content = path.read_bytes() if is_remote(path) else None
             if (_crc_of(path) if content is None else zlib.crc32(content)) != checksum:
                 raise ValueError("its checksum is wrong")
         return content or path

@@ -30,10 +30,8 @@ def summarise_shadows(rows: pl.DataFrame, model: Model) -> dict[str, pl.LazyFram
     """
     kind, names = kind_of(model), rows.select(SHADOWS).columns
     if not names:  # every part of a model has the same tables
-        rows, names = (
-            rows.clear().with_columns(col("prediction").alias(shadow_column(""))),
-            [shadow_column("")],
-        )
+        rows = rows.clear().with_columns(col("prediction").alias(shadow_column("")))
+        names = [shadow_column("")]
     is_usable = ~pl.any_horizontal(kind.checks(["shadow"]).values()).fill_null(False)
     if model.outputs:
         is_usable = col("shadow").is_not_null()

@@ -80,17 +80,14 @@ class Channel:
         """Raises unless the service accepts all of it, in as many parts as its length limit calls for."""
         from apprise import OverflowMode
 
-        self._default(
-            "overflow", "overflow_mode", OverflowMode.SPLIT
-        )  # never cut off what still does not fit
+        # Never cut off what still does not fit.
+        self._default("overflow", "overflow_mode", OverflowMode.SPLIT)
         self._default("rto", "socket_read_timeout", REPLY_SECONDS)
         self._default("cto", "socket_connect_timeout", REPLY_SECONDS)  # which SMTP uses for replies too
         if self.is_pager:
             self._default("action", "action", "map")  # or PagerDuty pages again for a closing
             self._default("dedup", "dedup", message.title)  # or GoAlert cannot find the alert to close
-            self._default(
-                "entity_id", "entity_id", message.title
-            )  # or Splunk On-Call files all alerts as one
+            self._default("entity_id", "entity_id", message.title)  # or Splunk On-Call merges all alerts
         if self.client[0].protocol == "json":
             records = json.dumps([each.record for each in message.notices], default=str)
             self.client[0].payload_extras["incidents"] = json.loads(records)

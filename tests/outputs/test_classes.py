@@ -180,9 +180,8 @@ def test_a_move_that_first_shows_in_the_ranking_becomes_a_drift_and_keeps_its_id
     assert read_incidents(world.store) == identify(nights[1]) == (later,)
 
 
-@pytest.mark.parametrize(
-    "share", [0.1, 0.04]
-)  # at which the dogs' first loss is past their tolerance, or not
+# Shares at which the dogs' first loss is past their tolerance, or not.
+@pytest.mark.parametrize("share", [0.1, 0.04])
 def test_a_later_move_to_another_class_stays_an_incident_of_its_own(world, share):
     rows = relabelled(classified(days=161, rows_a_day=300), "dog", "bird", share, pl.col("day") >= day(105))
     configured(world.write("p.parquet", relabelled(rows, "dog", "cat", 0.4, pl.col("day") >= day(135))))

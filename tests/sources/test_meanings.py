@@ -296,9 +296,8 @@ def test_a_day_too_large_for_memory_is_read_in_shards_with_the_same_result(
     for chunk_rows in (1_000_000, 60):
         monkeypatch.setattr(batch, "CHUNK_ROWS", chunk_rows)
         monkeypatch.setattr(batch, "PIECE_ROWS", 5 * chunk_rows)
-        monkeypatch.setattr(
-            spill, "HELD_BYTES", 300 * chunk_rows
-        )  # the first piece is held, the rest are filed
+        # The first piece is held, and the rest are filed.
+        monkeypatch.setattr(spill, "HELD_BYTES", 300 * chunk_rows)
         world = World(tmp_path / str(chunk_rows)).write("p.parquet", rows)
         histories.append(
             world.configure(
