@@ -74,7 +74,7 @@ def decisions(
         if output is not None:
             own = history.output_named(output)
             yield own, decision.outputs[str(own.output)]
-        elif decision.outputs and decision.plan is None:
+        elif decision.is_by_output:
             yield from ((history.outputs[name], own) for name, own in decision.outputs.items())
         else:
             yield history, decision

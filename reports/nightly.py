@@ -69,7 +69,7 @@ def _page(assessment: Assessment, links: Sequence[tuple[str, str]], pages: Mappi
         sections += [outputs.section(assessment, outcomes, pages)] if pages else []
         sections += [over_time.section(assessment, outcomes), bands.section(outcomes, history.model)]
         sections += [segments.section(assessment, outcomes, figures.slices)] if figures.slices else []
-        if not pages or assessment.decision.plan is not None:  # else each output's page has its own
+        if not assessment.decision.is_by_output:
             sections += [decision.section(assessment.decision, history.model)]
     sections += vintages.section(history)
     sections += [inputs.section(assessment, figures.inputs)] if figures.inputs else []

@@ -141,6 +141,11 @@ class Decision:
     plan: pl.DataFrame | None = None
 
     @property
+    def is_by_output(self) -> bool:
+        """Each class or quantile has advice of its own, and there is none for the whole."""
+        return bool(self.outputs) and self.plan is None
+
+    @property
     def advises_change(self) -> bool:
         """For all rows or for a slice, whether or not it raises an incident."""
         return any(table["change"].any() for table in (self.cutoffs, self.service) if table is not None)

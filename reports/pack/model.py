@@ -180,7 +180,7 @@ def _vintages(pack: ModelPack) -> Exhibit:
 
 def _cutoff(pack: ModelPack) -> list[Part]:
     model, decision, exhibits = pack.scope.model, pack.decision, []
-    if model.outputs and decision.plan is None:  # each class has its own
+    if decision.is_by_output:
         return []
     at = number("Cutoff", "cutoff", SCORE._replace(show=cutoff_text))
     label = text("At", "label", "words")

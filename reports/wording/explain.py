@@ -29,14 +29,18 @@ def _condition(condition: Condition) -> str:
 def describe_rule(rule: Rule, found: Explanation, model: Declared) -> str:
     model = _explained(found, model)
     parts = [f"{share_text(rule.now.n / found.now.n)} of cases", _against(rule.now, model)]
-    if (share := rule.share_of_excess) is not None:
-        gap = "change" if found.then else "excess" if found.now.observed > found.now.expected else "shortfall"
-        parts.append(f"{share_text(share) if share < 0.995 else 'all'} of the {gap}")
+    parts += _share_of_gap(rule, found)
     then = ""
     if rule.then:
         had = _against(rule.then, model) if rule.then.weight else "no cases"
         then = f" The reference had {had}."
     return f"{rule_text(rule)}: {', '.join(parts)}.{then}"
+
+
+def _share_of_gap(rule: Rule, found: Explanation) -> Iterator[str]:
+    if (share := rule.share_of_excess) is not None:
+        gap = "change" if found.then else "excess" if found.now.observed > found.now.expected else "shortfall"
+        yield f"{share_text(share) if share < 0.995 else 'all'} of the {gap}"
 
 
 def _explained(found: Explanation, model: Declared) -> Declared:
@@ -78,6 +82,15 @@ def in_brief(found: Explanation, model: Declared) -> str:
     if found.rules:
         return f"{up_to}: {describe_rule(found.rules[0], found, model)}"
     return "No rule on the segments and inputs narrows it down further."
+
+
+def at_a_glance(found: Explanation) -> str:
+    """For the report's first screen. The counts are further down."""
+    if not found.rules:
+        return ""
+    rule = found.rules[0]
+    shares = [f"{share_text(rule.now.n / found.now.n)} of cases", *_share_of_gap(rule, found)]
+    return f"Where: {rule_text(rule)}, with {' and '.join(shares)}."
 
 
 def _no_rule(found: Explanation) -> str:

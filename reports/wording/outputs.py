@@ -54,13 +54,12 @@ def describe_outputs(finding: Finding, model: Model, describe: Callable[[Finding
         loser, gainer = told if first.observed < first.expected else told[::-1]
         is_new = first.kind is IncidentKind.DRIFT
         opening = (
-            f"A move from {loser} to {gainer}."
+            f"A move from {loser} to {gainer}"
             if is_new
-            else f"Too much is put on {loser}, and too little on {gainer}."
+            else f"Too much is put on {loser}, and too little on {gainer}"
         )
-        said = f"{opening} {said}"
         verb = "predicted" if isinstance(first, Miscalibration) else "expected"
-        said += f" On the same rows: {against(offset, model.of_output(offset.output).event_name, verb)}."
+        said = f"{opening}: {against(offset, model.of_output(offset.output).event_name, verb)}. {said}"
     else:
         said = _about(first.output, said, model)
     current = [each for each in others if finding.closed or not each.closed]

@@ -13,15 +13,17 @@ from calibrant.monitor.findings import IncidentKind
 from calibrant.monitor.history import DayStatus
 from calibrant.monitor.incidents.incident import Incident
 from calibrant.monitor.inputs.findings import InputsBroke
+from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.limits import LimitBreach
 from calibrant.monitor.slices import slices_of
 from calibrant.monitor.text import counted
 from calibrant.reports.formats import Tone, day, listed, prose
-from calibrant.reports.wording import data, inputs
+from calibrant.reports.wording import data, describe, inputs
 from calibrant.reports.wording.cutoff import joined
 from calibrant.reports.wording.dating import made
 from calibrant.reports.wording.decision import advice, capacity_advice
 from calibrant.reports.wording.drift import describe_young_days
+from calibrant.reports.wording.explain import at_a_glance
 from calibrant.reports.wording.limits import label
 from calibrant.reports.wording.lines import where, why_unjudged, worded_lines
 
@@ -127,9 +129,7 @@ def status(assessment: Assessment) -> tuple[Tone, str, str]:
 def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
     """Each question, and the paragraphs that answer it."""
     told = (each for each in _worst_first(assessment) if each.kind != IncidentKind.CUTOFF)
-    messages = [
-        _with_acknowledgement(each) for each in sorted(told, key=lambda each: bool(each.acknowledged))
-    ]
+    messages = [_found(each, assessment) for each in sorted(told, key=lambda each: bool(each.acknowledged))]
     if (untold := len(messages) - MOST_TOLD) > 0:
         messages[MOST_TOLD:] = [f"See Incidents, below, for {untold:,} more."]
     decision, model = assessment.decision, assessment.history.model
@@ -144,6 +144,14 @@ def answers(assessment: Assessment) -> tuple[tuple[str, tuple[str, ...]], ...]:
         "What to do": [joined(*_mending(assessment), *actions, *_chores(assessment)) or "Nothing for now."],
     }
     return tuple((question, tuple(map(prose, said))) for question, said in found.items() if said)
+
+
+def _found(incident: Incident, assessment: Assessment) -> str:
+    """An incident's message, with no more of its explanation than the first screen has room for."""
+    if incident.finding and (explanation := assessment.explanations.get(incident.id)):
+        said = describe(incident.finding, assessment.history.model)
+        return joined(said, at_a_glance(explanation), acknowledgement(incident))
+    return _with_acknowledgement(incident)
 
 
 def _worst_first(assessment: Assessment) -> list[Incident]:
@@ -173,7 +181,11 @@ def _chores(assessment: Assessment) -> Iterator[str]:
     if kinds & {IncidentKind.RANKING, IncidentKind.DRIFT, IncidentKind.LIMIT, IncidentKind.EARLY_WARNING}:
         yield "Ask the model’s owner what changed."
     if (recalibration := assessment.decision.recalibration) and recalibration.recommended:
-        yield "Correcting the scores would make them more accurate: see Decision, below."
+        outputs = kind_of(assessment.history.model).outputs
+        place = (
+            f"in each {outputs.noun}’s report" if outputs and assessment.decision.is_by_output else "below"
+        )
+        yield f"Correcting the scores would make them more accurate: see Decision, {place}."
     elif IncidentKind.MISCALIBRATION in kinds:
         yield "Have the predictions corrected where they are off."
 

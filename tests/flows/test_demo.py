@@ -45,8 +45,11 @@ def test_the_demo_tells_its_story_as_a_recorded_flow_run(tmp_path, calibrant):
     assert "Traceback" not in done.stderr
     assert "simulated" in done.stderr
     assert all(verdict in done.stdout for verdict in ("loans: incident", "fraud: healthy", "demand: healthy"))
-    for report in (tmp_path / "demo" / "calibrant-output" / "reports").glob("*/*.html"):
-        assert "Simulated data" in report.read_text(encoding="utf-8")
+    reports = (tmp_path / "demo" / "calibrant-output" / "reports").glob("*/*.html")
+    pages = {report.parent.name: report.read_text(encoding="utf-8") for report in reports}
+    assert all("Simulated data" in page for page in pages.values())
+    assert "Where: debt_ratio over 0.4 and channel = broker, with 4% of cases" in pages["loans"]
+    assert "see Decision, in each class’s report" in pages["tickets"]
 
     incidents = calibrant(
         "incidents", "--config", tmp_path / "demo" / "calibrant.toml", "--format", "json"

@@ -139,7 +139,7 @@ def test_a_move_between_classes_is_one_incident_that_names_both(world):
         run = world.night(night)
         (incident,) = read_incidents(world.store)
         assert (incident.kind, incident.outputs) == ("drift", ("bird", "dog"))
-        assert incident.message.startswith("A move from dog to bird.")
+        assert incident.message.startswith("A move from dog to bird: ")
         assert abs(incident.started - day(130)).days <= 5
         ids.add(incident.id)
     assert len(ids) == 1
