@@ -12,11 +12,11 @@ from calibrant.cli.output import print_csv, print_json, stderr
 from calibrant.monitor.config import Model
 from calibrant.monitor.decisions import Decision, Question
 from calibrant.monitor.errors import UsageError
-from calibrant.monitor.kinds import Analysis, kind_of
+from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS, SLICE, Slice, slices_of
 from calibrant.monitor.text import printable
+from calibrant.reports.formats import joined
 from calibrant.reports.wording import decision as words
-from calibrant.reports.wording.cutoff import joined
 
 At = Annotated[
     tuple[float, ...],
@@ -42,7 +42,7 @@ def cutoff(
     if curve and format == "csv":
         raise UsageError("--curve does not fit in a row for each slice. Use --format json.")
     found = list(decisions(config, model, Question(first, last, at, recalibrate=False), output))
-    if at and not any(kind_of(history.model).of_each.offers(Analysis.CUTOFF) for history, _ in found):
+    if at and not any(kind_of(history.model).has_cutoff for history, _ in found):
         raise UsageError("--at prices a cutoff on probabilities, and a numeric model has none. Leave it out.")
     records = []
     for history, decision in found:

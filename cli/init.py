@@ -13,7 +13,7 @@ from calibrant.cli.options import DEFAULT_CONFIG, Repeated
 from calibrant.cli.output import stdout
 from calibrant.monitor.config_sources import LeadUnit, Missing, Source
 from calibrant.monitor.errors import UsageError
-from calibrant.monitor.kinds import WrittenKind
+from calibrant.monitor.kinds import WrittenKind, foreign_settings
 from calibrant.monitor.locations import is_remote
 from calibrant.monitor.onboarding.draft import OPEN, Draft, toml
 from calibrant.monitor.onboarding.proposal import propose
@@ -86,7 +86,7 @@ def init(
     ours = _place(scored, config) | {"time": time, "value": prediction, "id": id or outcome_id} | notation
     ours |= {"issued": issued, "lead": lead, "lead_unit": lead_unit}
     if points:
-        if min(points[1:]) <= 0 or kind not in (None, "probability"):
+        if min(points[1:]) <= 0 or (kind and "predictions.points" in foreign_settings(kind)):
             raise UsageError("--points is for a scorecard, and its odds and its points to double are over 0.")
         kind, ours["points"] = "probability", dict(zip(("score", "odds", "double"), points, strict=True))
     theirs = (_place(known, config) | {"id": outcome_id or id} | notation) if known else {}

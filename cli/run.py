@@ -20,7 +20,7 @@ from calibrant.flows.night import ModelRun, Night, checked_as_of, run_night
 from calibrant.flows.restating import refuse_if_backwards
 from calibrant.flows.runner import PROGRESS
 from calibrant.monitor.config_file import select_models
-from calibrant.monitor.text import printable
+from calibrant.monitor.text import counted, printable
 
 _STYLES = {"incident": "bold red", "waiting": "bold yellow", "healthy": "bold green"}
 _STYLES |= {"acknowledged": "bold yellow", "retired": "bold"}
@@ -122,5 +122,5 @@ def _print_model(model: ModelRun, stdout: Console) -> None:
         stdout.print(f"  {printable(line)}", soft_wrap=True)
     for note in model.notes:
         stderr.print(f"  {printable(note)}", style="dim", soft_wrap=True)
-    days = f"{model.days_read:,} {'day' if model.days_read == 1 else 'days'}"
+    days = counted(model.days_read, "day")
     stdout.print(f"  Read {days}." + (f" Report: {model.report}" if model.report else ""), soft_wrap=True)

@@ -1,5 +1,6 @@
 """The base of every table of the config, and the types of value that several share."""
 
+from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Annotated, Any
 
@@ -28,3 +29,12 @@ Positive = Annotated[float, Field(gt=0, strict=True)]
 Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Span = Annotated[tuple[date, date], AfterValidator(_ordered)]
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of nested tables, under its dotted key."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

@@ -20,6 +20,11 @@ def number(value: float | None, digits: int = 3) -> str:
     return text.replace("-", "−", 1) if value < 0 else text
 
 
+def significant(value: float, digits: int) -> float:
+    """Rounded to so many significant figures."""
+    return float(f"{value:.{digits}g}")
+
+
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 

@@ -10,6 +10,7 @@ import polars as pl
 from markupsafe import Markup
 
 from calibrant.monitor.assessment import Assessment
+from calibrant.monitor.kinds import Kind
 from calibrant.reports import formats
 from calibrant.reports.formats import Cell, Record
 from calibrant.reports.page import TEMPLATES, Section, TableColumn, block, pair, table
@@ -18,7 +19,8 @@ from calibrant.reports.terms import Terms, terms_of
 _version = cache(partial(version, "calibrant"))
 
 
-def section(topics: tuple[str, ...], facts: Mapping[str, str], appendix: str = "") -> Section:
+def section(kind: Kind, facts: Mapping[str, str], appendix: str = "", is_nightly: bool = False) -> Section:
+    topics = *dict.fromkeys((kind.name, kind.of_each.name)), *["nightly"] * is_nightly
     produced = block("terms", "What produced this page", [("Calibrant", _version()), *facts.items()])
     return Section("About", "About this report", [pair(_glossary(topics), produced), appendix])
 
@@ -46,7 +48,7 @@ def nightly(assessment: Assessment) -> Section:
         records = {formats.span(*outcomes.eras.recent): outcomes.recent}
         records |= {"Reference period": outcomes.reference} if outcomes.reference else {}
         appendix = block("fold", "All the figures", every_metric(terms, records))
-    return section((*dict.fromkeys((model.kind, terms.kind.of_each.name)), "nightly"), facts, appendix)
+    return section(terms.kind, facts, appendix, is_nightly=True)
 
 
 def _setting(value: Any) -> str:

@@ -9,6 +9,7 @@ from calibrant.monitor.config import Model
 from calibrant.monitor.figures.outcomes import OutcomeFigures
 from calibrant.monitor.figures.periods import Era
 from calibrant.monitor.slices import SLICE
+from calibrant.monitor.text import significant
 from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, chart, columns, extent, known
 from calibrant.reports.formats import Record, p_value, percent, whole
@@ -96,7 +97,7 @@ def error_chart(series: Series) -> Markup:
 
 def _edge(edge: float, tick: scales.Label) -> str:
     """An edge that is a rating grade's own score may have any number of digits."""
-    return tick(float(f"{edge:.5g}") if abs(edge) < 1000 else round(edge, 1))
+    return tick(significant(edge, 5) if abs(edge) < 1000 else round(edge, 1))
 
 
 def _band_name(row: Record, tick: scales.Label) -> str:

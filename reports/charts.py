@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from calibrant.reports.formats import Record
 from calibrant.reports.page import block
-from calibrant.reports.scales import SIDE, Scale
+from calibrant.reports.scales import SIDE, Scale, tight
 
 NARROW_AXIS, WIDE_AXIS = 32, 80  # characters of ticks that there is room for
 LEAST_GUTTER = 4  # characters
@@ -79,6 +79,12 @@ def chart(
         strips(("tip", edges[at], edges[at + 1], text) for at, (_, text) in enumerate(tips)),
     )
     return block("chart", title, note, legend, layers, x_title, gutter, len(rules), tall)
+
+
+def sparkline(marks: Sequence[Mark], periods: int, values: Sequence[float]) -> Markup:
+    """A chart the size of a word, with no axes. It spans the `values`."""
+    x, y = tight([-0.5, periods - 0.5]), tight(values)
+    return block("paths", [(f"{mark.shape} {mark.style}", "", path(mark, x, y)) for mark in marks])
 
 
 def columns(rows: Sequence[Record], *names: str) -> list[list[Any]]:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from calibrant.monitor.config import Costs, Model, Points
 from calibrant.monitor.decisions import Decision, Window
 from calibrant.monitor.decisions.cutoff import CutoffReason
-from calibrant.monitor.kinds import Analysis, kind_of
+from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.text import counted, number
 from calibrant.reports import formats, scales
@@ -32,7 +32,7 @@ _HIT_RATES = figure("Precision", "precision", percent), figure("Recall", "recall
 def section(decision: Decision, model: Model) -> Section:
     advice = prose(str(words.advice(decision, model)))
     blocks = [advice, words.coverage_advice(decision), *_blocks(decision, model)]
-    has_cutoff = kind_of(model).of_each.offers(Analysis.CUTOFF)
+    has_cutoff = kind_of(model).has_cutoff
     title = "Is the cutoff still right?" if has_cutoff else "Is the forecast set at the right level?"
     return Section("Decision", title, blocks)
 

@@ -183,7 +183,7 @@ def _sections(evaluation: Evaluation, overall: Mapping[str, Record]) -> Iterator
     facts = {name: getattr(evaluation, name) for name in ("source", "where", "kind", "outcome", "weight")}
     facts |= vars(evaluation.settings) | evaluation.costs.model_dump(exclude_defaults=True)
     given = {name.capitalize(): str(value) for name, value in facts.items() if value}
-    yield about.section(tuple(dict.fromkeys((evaluation.kind, terms.kind.of_each.name))), given)
+    yield about.section(terms.kind, given)
 
 
 def _comparison(terms: Terms, rows: pl.DataFrame) -> Iterator[str]:

@@ -9,7 +9,7 @@ from datetime import date
 from typing import Any, Literal, NamedTuple
 
 from calibrant.monitor.slices import Slice
-from calibrant.monitor.text import number, printable
+from calibrant.monitor.text import number, printable, significant
 
 Format = Callable[[float | None], str]
 Record = dict[str, Any]
@@ -70,7 +70,7 @@ def estimate(record: Record, name: str, show: Format = amount) -> Cell:
     """A figure over its interval, if it has one."""
     show, low, high = fitted(show, record, name), record.get(f"{name}_low"), record.get(f"{name}_high")
     interval = "" if low is None or high is None else f"{show(low)} to {show(high)}"
-    return Cell(show(record[name]), interval, None if record[name] is None else float(f"{record[name]:.7g}"))
+    return Cell(show(record[name]), interval, None if record[name] is None else significant(record[name], 7))
 
 
 def p_value(p: float | None) -> str:
@@ -80,6 +80,15 @@ def p_value(p: float | None) -> str:
 def name_of(rows: Slice) -> str:
     name = printable(str(rows))
     return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
+
+
+def for_slice(rows: Slice) -> str:
+    """To follow what is said of these rows. Empty for all rows."""
+    return "" if rows.is_all_rows else f" for {rows}"
+
+
+def joined(*sentences: str | None) -> str:
+    return " ".join(filter(None, sentences))
 
 
 def listed(things: list[str]) -> str:

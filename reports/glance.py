@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from calibrant.monitor.assessment import Assessment, Claim, Status
 from calibrant.monitor.config import Model
 from calibrant.monitor.kinds import kind_of
+from calibrant.monitor.text import significant
 from calibrant.reports import formats
 from calibrant.reports.formats import Tone
 from calibrant.reports.wording import limits
@@ -60,7 +61,7 @@ def glance(assessment: Assessment) -> Glance:
         ],
         trend=[_excess(period["mean_outcome"], period["mean_prediction"]) for period in periods],
         figures={
-            name: float(f"{recent[name]:.7g}")
+            name: significant(recent[name], 7)
             for name in kind_of(model).headline
             if recent.get(name) is not None
         },

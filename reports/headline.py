@@ -5,8 +5,8 @@ from markupsafe import Markup
 from calibrant.monitor.figures.outcomes import OutcomeFigures, baseline_score
 from calibrant.monitor.history import History
 from calibrant.monitor.text import counted
-from calibrant.reports import formats, scales
-from calibrant.reports.charts import Mark, columns, extent, path
+from calibrant.reports import formats
+from calibrant.reports.charts import Mark, columns, extent, sparkline
 from calibrant.reports.formats import Record, day
 from calibrant.reports.page import block
 from calibrant.reports.terms import Terms, terms_of
@@ -30,10 +30,8 @@ def figures(history: History, outcomes: OutcomeFigures) -> Markup:
 def _trend(rows: list[Record], name: str) -> str:
     x, (y, low, high) = range(len(rows)), columns(rows, name, f"{name}_low", f"{name}_high")
     marks = [Mark("band", "normal", x, low, high), Mark("line", "observed", x, y)]
-    if not (values := extent(marks)):
-        return ""
-    axes = scales.tight([-0.5, len(x) - 0.5]), scales.tight(values)
-    return block("paths", [(f"{mark.shape} {mark.style}", "", path(mark, *axes)) for mark in marks])
+    values = extent(marks)
+    return sparkline(marks, len(rows), values) if values else ""
 
 
 def figure(

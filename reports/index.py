@@ -21,11 +21,11 @@ from calibrant.monitor.errors import CalibrantError
 from calibrant.monitor.locations import is_remote, location
 from calibrant.monitor.store import replace_file
 from calibrant.monitor.text import counted
-from calibrant.reports import formats, scales
-from calibrant.reports.charts import Mark, path
+from calibrant.reports import formats
+from calibrant.reports.charts import Mark, sparkline
 from calibrant.reports.formats import Tone
 from calibrant.reports.glance import Glance
-from calibrant.reports.page import block, write_page
+from calibrant.reports.page import write_page
 
 INDEX = "index.html"
 MODELS = "models.json"  # with their owners, those that were configured when the index was last written
@@ -206,8 +206,7 @@ def _trend(gaps: Sequence[float | None]) -> Markup:
     """Its scale is at least a fifth either way, so that noise looks small."""
     x = range(len(gaps))
     marks = [Mark("line", "guide", [-0.5, len(x) - 0.5], [0, 0]), Mark("line", "observed thin", x, gaps)]
-    axes = scales.tight([-0.5, len(x) - 0.5]), scales.tight([-0.2, 0.2, *filter(None, gaps)])
-    return block("paths", [(f"{mark.shape} {mark.style}", "", path(mark, *axes)) for mark in marks])
+    return sparkline(marks, len(gaps), [-0.2, 0.2, *filter(None, gaps)])
 
 
 def _index_row(folder: Path, owner: str) -> IndexRow:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from calibrant.monitor.arrays import Flags, Floats
 from calibrant.monitor.sources.features import Values
+from calibrant.monitor.text import significant
 
 CUT_SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 FEW_NUMBERS = 12  # are also tried one by one
@@ -102,6 +103,6 @@ def _cuts(numbers: NDArray[np.float32] | None) -> tuple[list[float], list[float]
     cuts = set()
     for share in CUT_SHARES:
         low, middle, high = sample[((share + np.array([-0.01, 0, 0.01])) * (len(sample) - 1)).astype(int)]
-        rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 10))
+        rounded = (significant(middle, digits) for digits in range(1, 10))
         cuts.add(next(cut for cut in rounded if low <= np.float32(cut) <= high))
     return sorted(cuts), []

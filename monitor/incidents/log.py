@@ -1,7 +1,7 @@
 """A model's audit trail: one line of JSON for each event. Lines are added, and never changed."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
@@ -11,6 +11,7 @@ from typing import Any
 
 from calibrant.monitor.config import Config
 from calibrant.monitor.policy import channel_key
+from calibrant.monitor.settings import flattened
 
 FILE = "log.jsonl"
 FIRST, CHANGED = "first recorded", "changed"  # the details of settings
@@ -67,7 +68,7 @@ def log_settings(config: Config, name: str, night: date) -> None:
     """Those that differ from the last ones logged. A channel's URL is written as asterisks, and its key beside it."""
     folder, model = config.store_folder(name), config.models[name]
     routes = [route for route in config.notify.every_route if route.covers(name, model.owner)]
-    settings = dict(_flattened(model.model_dump(mode="json", exclude_defaults=True)))
+    settings = dict(flattened(model.model_dump(mode="json", exclude_defaults=True)))
     settings["timezone"] = config.timezone
     settings["routes"] = [route.model_dump(mode="json", exclude_defaults=True) for route in routes] or None
     settings["channels"] = [
@@ -84,13 +85,6 @@ def log_settings(config: Config, name: str, night: date) -> None:
         append(
             folder,
             [Event(night, Act.SETTINGS, detail=CHANGED if last else FIRST, changes=changes)],
-        )
-
-
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        yield from (
-            _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from calibrant.monitor.inputs.findings import Change, Fault
 from calibrant.monitor.inputs.histogram import OTHER, Cells, quantiles
 from calibrant.monitor.inputs.jumps import UNSEEN_SHARE
+from calibrant.monitor.text import significant
 
 NEARLY_ALL = 0.95
 LEAST_FACTOR = 1.5
@@ -68,7 +69,7 @@ def _shares(cells: Cells, labels: Sequence[str]) -> Shares:
     rows, numbers = Counter[float | str](), cells.value
     is_known = ~np.isnan(numbers) | (cells.label != OTHER)
     for exact, label, n in zip(numbers[is_known], cells.label[is_known], cells.n[is_known], strict=True):
-        rows[float(f"{exact:.7g}") if label == OTHER else labels[label]] += int(n)
+        rows[significant(exact, 7) if label == OTHER else labels[label]] += int(n)
     return {value: n / float(cells.n.sum()) for value, n in rows.most_common()}
 
 

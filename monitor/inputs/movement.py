@@ -8,6 +8,7 @@ import numpy as np
 from calibrant.monitor.arrays import Floats, Ints, exact_ratio, sum_by
 from calibrant.monitor.inputs.grid import start_of, step_of
 from calibrant.monitor.inputs.histogram import Cells, Histogram, pooled_numbers, quantiles
+from calibrant.monitor.text import significant
 
 DECILES = np.arange(1, 10) / 10
 MOST_VALUES = 20  # that have a band each
@@ -50,7 +51,7 @@ class Bands:
             # The end of a bin that is nearer to zero is its round number.
             ends = np.where(steps < 0, np.nextafter(start_of(steps + 1), np.float32("-inf")), start_of(steps))
             values = np.where(np.isnan(both.exact[first_cells]), ends, both.exact[first_cells])
-            return cls(start_of(steps[1:]).astype(float), labels, [float(f"{value:.7g}") for value in values])
+            return cls(start_of(steps[1:]).astype(float), labels, [significant(value, 7) for value in values])
         return cls(_round_cuts(then if len(then.n) else now), labels)
 
     @property
@@ -88,7 +89,7 @@ def _round_cuts(cells: Cells) -> Floats:
         deciles.append(start_of(cells.first[rest].min(keepdims=True))[0])
     cuts = np.unique([cut for cut in deciles if cut > lowest])
     for digits in range(2, 8):
-        rounded = np.unique([float(f"{cut:.{digits}g}") for cut in cuts])
+        rounded = np.unique([significant(cut, digits) for cut in cuts])
         if len(rounded) == len(cuts) and (rounded > lowest).all():
             break
     return rounded

@@ -125,7 +125,7 @@ class Kind:
     band_capacity: pl.Expr
     """The most bands that such bins hold evidence for."""
 
-    # Judgement. The alarm's signals belong here, as expressions over the tables.
+    # Judgement
     quantile: float | None = None
     """The share of outcomes meant to lie at or under the prediction. None where it aims at the mean."""
     evidence_of_bias: pl.Expr
@@ -133,8 +133,6 @@ class Kind:
     reading: Callable[[Mapping[str, Any]], tuple[str, ...]] | None = None
     """Gives sentences on one row of metrics; none when nothing stands out."""
     analyses: frozenset[Analysis]
-    decision_table: str
-    """The table whose cells its decision is priced on."""
     words: Words
 
     @property
@@ -150,7 +148,13 @@ class Kind:
         """The kind of each of its outputs, or itself if it has only one."""
         return self.outputs.each if self.outputs else self
 
+    @property
+    def has_cutoff(self) -> bool:
+        """Whether the decision, of the model or of each output, is a cutoff and not the level of a forecast."""
+        return self.of_each.offers(Analysis.CUTOFF)
+
     def given(self, outputs: tuple[str, ...]) -> "Kind":
+        """With the metrics that depend on which outputs a model has, such as the coverage of each interval."""
         return self.outputs.given(outputs) if self.outputs and outputs else self
 
     def offers(self, analysis: Analysis) -> bool:

@@ -190,6 +190,5 @@ long = 1   # and too high""",
     evidence_of_bias=common.EVIDENCE_OF_BIAS,
     reading=reading,
     analyses=frozenset({Analysis.ERROR_SIZES, Analysis.SERVICE_LEVEL}),
-    decision_table="detail",
     words=Words(observed="Actual", outcomes="outcomes", mean_outcome="Average amount"),
 )

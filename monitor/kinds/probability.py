@@ -298,6 +298,5 @@ current_cutoff = 0.1""",
     ),
     evidence_of_bias=common.EVIDENCE_OF_BIAS,
     analyses=frozenset({Analysis.BACKTESTS, Analysis.EARLY_WARNING, Analysis.RECALIBRATION, Analysis.CUTOFF}),
-    decision_table="bins",
     words=Words(observed="Observed", outcomes="{events}", mean_outcome="Rate of {events}"),
 )

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from calibrant.monitor.text import significant
+
 # Edges lie this many points under their score, so that no rounding can put that score on the wrong side.
 MARGIN = 1e-7
 POSSIBLE_ODDS = 1e-6, 1e9  # a score beyond these is a code, such as 0 or 9999 for "no file"
@@ -46,7 +48,7 @@ class Scaling:
                 f"has {points:g} where points are due, and this scale runs from {low:.0f} to {high:.0f}. "
                 "Write bands and cutoffs in points"
             )
-        return float(f"{self.probability(points - MARGIN):.14g}")
+        return significant(self.probability(points - MARGIN), 14)
 
     def of(self, edge: float) -> float | None:
         """The inverse of `edge`. None at 0 and 1, which no score reaches."""

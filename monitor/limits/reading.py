@@ -7,6 +7,7 @@ from enum import StrEnum, auto
 from typing import Any
 
 from calibrant.monitor.findings import Finding, IncidentKind
+from calibrant.monitor.text import significant
 
 
 class Light(StrEnum):
@@ -83,4 +84,4 @@ def breaches(readings: Sequence[Reading], night: date) -> Iterator[LimitBreach]:
 
 def is_outside(value: float | None, allowed: tuple[float, float]) -> bool:
     """A value on the limit is within it, however its sums were rounded."""
-    return value is not None and not allowed[0] <= float(f"{value:.12g}") <= allowed[1]
+    return value is not None and not allowed[0] <= significant(value, 12) <= allowed[1]

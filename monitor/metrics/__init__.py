@@ -5,11 +5,10 @@ from calibrant.monitor.metrics.bands import band_edges, psi, reliability, score_
 from calibrant.monitor.metrics.design import distinct_events, with_design
 from calibrant.monitor.metrics.histogram import error_distribution
 from calibrant.monitor.metrics.periods import GROUP, Period
-from calibrant.monitor.metrics.table import METRICS, MetricSettings, metrics, model_metrics
+from calibrant.monitor.metrics.table import MetricSettings, metrics, model_metrics
 
 __all__ = [
     "GROUP",
-    "METRICS",
     "MetricSettings",
     "Period",
     "backtests",

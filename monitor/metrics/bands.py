@@ -20,6 +20,7 @@ from calibrant.monitor.metrics.table import first_reason, metrics
 from calibrant.monitor.metrics.totals import columns_of
 from calibrant.monitor.slices import ALL_ROWS, SLICE
 from calibrant.monitor.summary import Summary, roll_up
+from calibrant.monitor.text import significant
 
 BANDS = 10
 
@@ -79,7 +80,7 @@ def _edges(occupied: pl.DataFrame, count: float, exact: bool) -> tuple[float, ..
     edges = bins[np.unique(cuts.clip(1, len(bins) - 1))].tolist()
     # Every number of two digits is an edge of the store's bins. Longer ones need not be.
     for digits in range(2, 16 if exact else 3):
-        rounded = sorted({float(f"{edge:.{digits}g}") for edge in edges})
+        rounded = sorted({significant(edge, digits) for edge in edges})
         if len(rounded) == len(edges) and rounded[0] > bins[0]:
             return tuple(rounded)
     return tuple(edges)

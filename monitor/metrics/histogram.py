@@ -11,6 +11,7 @@ from calibrant.monitor.edges import COARSE, amount_edges
 from calibrant.monitor.metrics.bands import with_limits
 from calibrant.monitor.metrics.periods import GROUP, Period, band_of, with_period
 from calibrant.monitor.summary import Summary, roll_up
+from calibrant.monitor.text import significant
 
 MOST_BANDS = 25
 POINTS_PER_STEP = 32
@@ -53,4 +54,4 @@ def _even_edges(errors: pl.DataFrame) -> list[float]:
     narrowest = max(high - low, 1e-9 * abs(high)) / (MOST_BANDS - 2) or 1
     power = 10 ** math.floor(math.log10(narrowest))
     width = next(step * power for step in (1, 2, 2.5, 5, 10) if step * power >= narrowest)
-    return [float(f"{i * width:.14g}") for i in range(math.floor(low / width), math.floor(high / width) + 2)]
+    return [significant(i * width, 14) for i in range(math.floor(low / width), math.floor(high / width) + 2)]

@@ -1,6 +1,6 @@
 """Compute metrics for each slice and period of a summary."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -11,15 +11,13 @@ from polars import col
 
 from calibrant.monitor.config import Model
 from calibrant.monitor.history import History
-from calibrant.monitor.kinds import KINDS, Kind, KindName, Metric, kind_of
+from calibrant.monitor.kinds import Kind, Metric, kind_of
 from calibrant.monitor.kinds.metric import Undefined
 from calibrant.monitor.metrics.design import DEPENDENT, INDEPENDENT, group_designs, with_design
 from calibrant.monitor.metrics.periods import GROUP, Period, with_period
 from calibrant.monitor.metrics.totals import Derivation, columns_of, totals
 from calibrant.monitor.slices import SLICE
 from calibrant.monitor.summary import Summary, roll_up
-
-METRICS: Mapping[KindName, Mapping[str, Metric]] = {name: kind.metrics for name, kind in KINDS.items()}
 
 TENTHS = tuple(tenth / 10 for tenth in range(1, 10))
 WEIGHTLESS = Undefined("the weights add up to 0", col("weight") == 0)

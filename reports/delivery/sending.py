@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from calibrant.monitor.errors import CalibrantError
 from calibrant.monitor.findings import IncidentKind
 from calibrant.monitor.policy import Notify
-from calibrant.monitor.text import printable
+from calibrant.monitor.text import counted, printable
 from calibrant.reports.delivery.channels import Channel, ChannelError, channels
 from calibrant.reports.delivery.messages import Announcement, Message, Outbox, compose, compose_pages
 from calibrant.reports.delivery.news import Ledgers, Wants, is_live
@@ -34,7 +34,7 @@ class Receipt:
             return f"Could not notify {self.channel}: {self.failure}."
         if not self.sent:
             return f"The URL of {self.channel} is valid."
-        return f"Sent {self.sent:,} {'message' if self.sent == 1 else 'messages'} to {self.channel}."
+        return f"Sent {counted(self.sent, 'message')} to {self.channel}."
 
 
 def deliver(

@@ -6,6 +6,7 @@ import polars as pl
 
 from calibrant.monitor.incidents.log import CHANGED, Act
 from calibrant.monitor.pack import ModelPack
+from calibrant.monitor.text import significant
 from calibrant.reports.formats import Cell, Record, capital, setting
 from calibrant.reports.pack.exhibit import AMOUNT, MODEL, SLICE, Exhibit, Field, day, number, state, text
 from calibrant.reports.page import TableColumn
@@ -54,7 +55,7 @@ def limit_records(pack: ModelPack) -> list[Record]:
         record |= {"amber": words.beyond(period.amber), "red": words.beyond(period.red)}
         for prefix, reading in ("", period), ("latest_", latest):
             tone, word = words.LIGHTS[reading.light]
-            value = reading.value and float(f"{reading.value:.9g}")
+            value = reading.value and significant(reading.value, 9)
             record |= {f"{prefix}value": value, f"{prefix}state": word, f"{prefix}state_tone": tone}
         records.append(record)
     return records

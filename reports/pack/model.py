@@ -209,7 +209,7 @@ def _cutoff(pack: ModelPack) -> list[Part]:
         exhibits.append(Exhibit("Approval of protected groups", pack.tables["approval"], fields, note))
     if not exhibits and decision.service is None:
         return []
-    title = "Cutoff" if kind_of(model).of_each.offers(Analysis.CUTOFF) else "Service level"
+    title = "Cutoff" if kind_of(model).has_cutoff else "Service level"
     return [Part(title, exhibits, advice_text(pack))]
 
 

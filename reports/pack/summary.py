@@ -1,6 +1,6 @@
 """The pack's first page, and its statement of what each model's figures rest on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -9,6 +9,7 @@ from polars import col
 
 from calibrant.monitor.history import HAS_FIGURES, SET_ASIDE, DayStatus
 from calibrant.monitor.pack import ModelPack
+from calibrant.monitor.settings import flattened
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.text import counted
 from calibrant.reports import formats
@@ -99,17 +100,13 @@ def basis(pack: ModelPack) -> dict[str, str]:
     }
     if scope.whole:  # the log stands in the model's own pages
         del facts["Log"]
-    return facts | dict(_dotted(settings_of(pack)))
+    return facts | {key: _as_text(value) for key, value in flattened(settings_of(pack))}
 
 
 def settings_of(pack: ModelPack) -> dict[str, Any]:
     return pack.scope.model.model_dump(mode="json", exclude_defaults=True)
 
 
-def _dotted(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            parts = value if isinstance(value, list) else [value]
-            yield prefix + key, ", ".join(f"{x:.12g}" if isinstance(x, float) else str(x) for x in parts)
+def _as_text(setting: Any) -> str:
+    parts = setting if isinstance(setting, list) else [setting]
+    return ", ".join(f"{part:.12g}" if isinstance(part, float) else str(part) for part in parts)

@@ -17,6 +17,8 @@ from calibrant.monitor.history import History
 from calibrant.monitor.incidents.incident import Closing, Incident, Subject
 from calibrant.monitor.inputs.findings import InputsBroke
 from calibrant.monitor.limits import LimitBreach
+from calibrant.monitor.text import significant
+from calibrant.reports.formats import joined
 from calibrant.reports.wording import cutoff, data, drift, inputs, limits
 from calibrant.reports.wording.leads import at_every_lead, at_other_leads
 from calibrant.reports.wording.outputs import describe_outputs
@@ -26,7 +28,7 @@ def describe(finding: Finding, model: Model) -> str:
     """An incident's message."""
     foremost, *_ = finding.parts or (finding,)
     said = describe_outputs(finding, model, _describe) if model.outputs else _describe(foremost, model)
-    return cutoff.joined(at_every_lead(finding), said, at_other_leads(finding, model))
+    return joined(at_every_lead(finding), said, at_other_leads(finding, model))
 
 
 @singledispatch
@@ -77,4 +79,4 @@ def incident_of(finding: Finding, history: History) -> Incident:
 def _figure(finding: Finding, name: str) -> float | None:
     """Where it has one. Rounded, since sums differ in their last digits from run to run."""
     figure = getattr(finding, name, None)
-    return float(f"{figure:.7g}") if figure is not None and math.isfinite(figure) else None
+    return significant(figure, 7) if figure is not None and math.isfinite(figure) else None

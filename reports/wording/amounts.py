@@ -5,7 +5,7 @@ import numpy as np
 from calibrant.monitor.config import Costs
 from calibrant.monitor.decisions.cost_curve import ABOVE_EVERY_SCORE
 from calibrant.monitor.decisions.window import MONTH, WEEK, Window
-from calibrant.monitor.text import number
+from calibrant.monitor.text import number, significant
 
 PERIODS = {"week": WEEK, "month": MONTH, "quarter": 3 * MONTH, "year": 12 * MONTH}
 
@@ -24,8 +24,8 @@ def rough_cutoff(cutoff: float | None) -> str:
     if cutoff is None or not 0 <= cutoff <= 1:  # in points
         return cutoff_text(cutoff)
     if cutoff < 0.9:
-        return cutoff_text(float(f"{cutoff:.3g}"))
-    return cutoff_text(round(1 - float(f"{1 - cutoff:.3g}"), 12))
+        return cutoff_text(significant(cutoff, 3))
+    return cutoff_text(round(1 - significant(1 - cutoff, 3), 12))
 
 
 def money(amount: float | None, costs: Costs) -> str:
@@ -41,7 +41,7 @@ def money(amount: float | None, costs: Costs) -> str:
 
 def rough_money(amount: float | None, costs: Costs) -> str:
     """An estimate deserves three figures at most."""
-    return money(amount and float(f"{amount:.3g}"), costs)
+    return money(amount and significant(amount, 3), costs)
 
 
 def money_rate(per_day: float | None, costs: Costs, window: Window) -> str:

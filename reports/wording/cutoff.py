@@ -9,6 +9,7 @@ from calibrant.monitor.decisions.decision import CutoffAdvice, CutoffFinding
 from calibrant.monitor.decisions.window import Window
 from calibrant.monitor.incidents.incident import Incident
 from calibrant.monitor.text import counted
+from calibrant.reports.formats import for_slice, joined
 from calibrant.reports.wording.amounts import cutoff_text, money_rate, rough_money
 
 NAMED_SLICES = 3
@@ -45,10 +46,6 @@ class Advice:
         return joined(*astuple(self))
 
 
-def joined(*sentences: str | None) -> str:
-    return " ".join(filter(None, sentences))
-
-
 def days(window: Window) -> str:
     span = str(window.first) if window.days == 1 else f"{window.first} to {window.last}"
     return f"{span}, leaving out {counted(len(window.left_out), 'day')}" if window.left_out else span
@@ -60,7 +57,7 @@ def describe(finding: CutoffFinding, model: Model) -> str:
 
 def on_hold(incident: Incident) -> Incident:
     """Advice that is open, and cannot be checked tonight, must not read as tonight's."""
-    where = "" if incident.slice.is_all_rows else f" for {incident.slice}"
+    where = for_slice(incident.slice)
     message = f"The advice to change the cutoff{where} is on hold: it cannot be checked against the model as it is now."
     return replace(incident, message=message)
 
@@ -69,7 +66,7 @@ def cutoff_advice(foremost: CutoffAdvice, own_cutoffs: Sequence[CutoffAdvice], c
     """`foremost` is for all rows, or for a slice where they are to stay."""
     advice = _slice_advice(foremost, costs)
     named = [f"{cutoff_text(own.recommended)} for {own.slice}" for own in own_cutoffs]
-    others = f"Some slices would do better with their own cutoff: {listed(named)}." if named else ""
+    others = f"Some slices would do better with their own cutoff: {first_few(named)}." if named else ""
     if costs.points and advice.action:
         advice = replace(advice, detail=joined(POINTS, advice.detail))
     if foremost.slice.is_all_rows:
@@ -78,7 +75,7 @@ def cutoff_advice(foremost: CutoffAdvice, own_cutoffs: Sequence[CutoffAdvice], c
     return replace(advice, detail=joined(advice.detail, others, rest))
 
 
-def listed(slices: Sequence[str]) -> str:
+def first_few(slices: Sequence[str]) -> str:
     more = len(slices) - NAMED_SLICES
     return ", ".join(slices[:NAMED_SLICES]) + (f", and {more} more" if more > 0 else "")
 
@@ -101,8 +98,7 @@ def _slice_advice(found: CutoffAdvice, costs: Costs) -> Advice:
             f"{costs.capacity:,} cases a day that can be reviewed."
         )
     if found.change:
-        where = "" if found.slice.is_all_rows else f" for {found.slice}"
-        action = f"{verb} the cutoff{where} from {current} to {best}."
+        action = f"{verb} the cutoff{for_slice(found.slice)} from {current} to {best}."
         return Advice(action, _price(found, costs), detail=joined(*_confidence(found)))
     if found.reason == CutoffReason.NO_COSTS:
         return Advice(f"Keep the cutoff at {current}: it is not clearly over capacity.")
@@ -121,9 +117,8 @@ def _price(found: CutoffAdvice, costs: Costs) -> str:
     total, low, high = (
         rough_money(each, costs) for each in (found.saving, found.saving_low, found.saving_high)
     )
-    where = "" if found.slice.is_all_rows else f" for {found.slice}"
     return (
-        f"Keeping the cutoff at {cutoff_text(found.current)}{where} costs about "
+        f"Keeping the cutoff at {cutoff_text(found.current)}{for_slice(found.slice)} costs about "
         f"{money_rate(found.saving_per_day, costs, found.window)}: "
         f"{total} over {days(found.window)} (95% interval {low} to {high})."
     )

@@ -12,6 +12,7 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.sources.screening import Reason
 from calibrant.monitor.summary.takeovers import OUTAGE_DAYS, StandIn
 from calibrant.monitor.text import counted, number
+from calibrant.reports.formats import for_slice
 from calibrant.reports.wording.dating import made
 
 MOST_NAMED = 5
@@ -53,7 +54,7 @@ def headline(finding: DataFinding, model: Model) -> str:
             words = "Rows purged before they matured"
         case _:
             words = _HEADLINES[finding.cause]
-    return f"{words}{_within(finding)}."
+    return f"{words}{for_slice(finding.slice)}."
 
 
 def describe_obstacle(extent: Extent, model: Model) -> str:
@@ -73,7 +74,8 @@ def _ending(finding: DataFinding) -> str:
 
 
 def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
-    when, within, events = _span(finding.days) if finding.days else "", _within(finding), model.event_name
+    when = _span(finding.days) if finding.days else ""
+    within, events = for_slice(finding.slice), model.event_name
     match finding:
         case found.PredictionsStopped(last=last, stand_in=StandIn(version=shadow, days=days)):
             return (
@@ -196,7 +198,11 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
                 "If the model predicts over a longer time, raise `horizon_days`. If not, it predicts too many.",
             )
         case found.OutcomesOverrun(late_share=share, slowest_days=slowest):
-            return _too_short(model, f"{share:.0%} of outcomes came later, the slowest after {slowest} days")
+            return (
+                f"The horizon of {model.horizon_days} days looks too short: {share:.0%} of outcomes came later, "
+                f"the slowest after {slowest} days.",
+                "If so, the newest mature days are incomplete. Set `horizon_days` to the time that outcomes take.",
+            )
         case found.DeclinedReadAsGood(threshold=threshold, observed=observed, expected=expected):
             return (
                 f"Cases scored {number(threshold)} or more show {observed:,} {events} where "
@@ -209,7 +215,7 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
 
 def _jump(jump: found.ScoresJumped, model: Model) -> tuple[str, str]:
     fact = (
-        f"The {_scores(model)}{_within(jump)} {'rose' if jump.mean > jump.usual else 'fell'} suddenly on "
+        f"The {_scores(model)}{for_slice(jump.slice)} {'rose' if jump.mean > jump.usual else 'fell'} suddenly on "
         f"{jump.days[0]}. Their "
         f"{'root mean square' if jump.is_signed else 'mean'} {'was' if jump.closed else 'is now'} "
         f"{number(jump.mean)}, where {number(jump.usual)} was usual: {number(jump.mean / jump.usual, 2)} times as much."
@@ -223,10 +229,6 @@ def _jump(jump: found.ScoresJumped, model: Model) -> tuple[str, str]:
 def _scores(model: Model) -> str:
     """A scorecard's points fall as its probabilities rise."""
     return "predicted probabilities" if model.predictions.points else "scores"
-
-
-def _within(finding: DataFinding) -> str:
-    return "" if finding.slice.is_all_rows else f" for {finding.slice}"
 
 
 def off_season(last: date) -> str:
@@ -298,10 +300,3 @@ def _listed(names: tuple[str, ...]) -> str:
 
 def _restating(model_name: str, days: Days) -> str:
     return f"`calibrant run --model {model_name} --restate {days[0]} {days[-1]}`"
-
-
-def _too_short(model: Model, evidence: str) -> tuple[str, str]:
-    return (
-        f"The horizon of {model.horizon_days} days looks too short: {evidence}.",
-        "If so, the newest mature days are incomplete. Set `horizon_days` to the time that outcomes take.",
-    )

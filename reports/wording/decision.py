@@ -17,9 +17,10 @@ from calibrant.monitor.decisions.decision import (
     RankingLost,
 )
 from calibrant.monitor.decisions.recalibration import NoCorrection
-from calibrant.monitor.kinds import Analysis, kind_of
+from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import Slice
 from calibrant.monitor.text import number
+from calibrant.reports.formats import for_slice
 from calibrant.reports.wording import describe
 from calibrant.reports.wording.amounts import cutoff_text, percent, reviews, rough_cutoff, rough_money
 from calibrant.reports.wording.cutoff import REASONS, Advice, cutoff_advice, days
@@ -80,10 +81,8 @@ def describe_obstacle(decision: Decision, model: Model) -> str:
 
 
 def _ranking_lost(part: Slice, model: Model) -> str:
-    where = "" if part.is_all_rows else f" for {part}"
-    remedy = (
-        "Moving the cutoff" if kind_of(model).of_each.offers(Analysis.CUTOFF) else "Adjusting the forecast"
-    )
+    where = for_slice(part)
+    remedy = "Moving the cutoff" if kind_of(model).has_cutoff else "Adjusting the forecast"
     return (
         f"{remedy} would not mend predictions that fail to tell cases apart{where}, so no change is advised."
     )

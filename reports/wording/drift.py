@@ -21,6 +21,7 @@ from calibrant.monitor.drift.group import BATCH_DAYS
 from calibrant.monitor.findings import Extent, Offset
 from calibrant.monitor.history import REFERENCE_SPAN_DAYS
 from calibrant.monitor.text import counted, number
+from calibrant.reports.formats import capital
 from calibrant.reports.wording.dating import batch_dates
 
 LISTED = 3  # slices named in one sentence
@@ -57,9 +58,8 @@ def describe_drift(finding: DriftFinding, model: Model) -> str:
             f"Among the low ones: {against(finding.low, things)}."
         )
     else:
-        headline = _headline(finding, things)
         figures = f"{against(finding, things)}, {_days(finding, model)}"
-        message = f"{headline[:1].upper()}{headline[1:]} {_where(finding)}: {figures}."
+        message = f"{capital(_headline(finding, things))} {_where(finding)}: {figures}."
         if finding.observed and abs(finding.size) < LARGEST_CHANGE:
             message += (
                 f" The odds {_tense(finding, 'are', 'were')} about {number(exp(finding.size), 2)} times what they were "

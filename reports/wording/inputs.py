@@ -7,7 +7,7 @@ from calibrant.monitor.config import Model
 from calibrant.monitor.inputs.breaks import ACCEPTED_AFTER
 from calibrant.monitor.inputs.findings import Break, Change, Fault, InputsBroke
 from calibrant.monitor.inputs.outlook import Outlook
-from calibrant.monitor.text import counted, number, printable
+from calibrant.monitor.text import counted, number, printable, significant
 from calibrant.reports.formats import Unit, capital, listed
 from calibrant.reports.terms import terms_of
 from calibrant.reports.wording.dating import made
@@ -72,11 +72,11 @@ def what_happened(found: Break) -> str:
         case Fault.SHARE:
             return f"is {value} in {now} of its values, where {usual} is usual"
         case Fault.RESCALED:
-            size = value_text(float(f"{max(change.factor, 1 / change.factor):.2g}"))
+            size = value_text(significant(max(change.factor, 1 / change.factor), 2))
             return f"has been rescaled, {'multiplied' if change.factor > 1 else 'divided'} by about {size}"
         case Fault.SHIFTED:
             medians = (
-                _value(float(f"{each:.4g}"), found.is_date) for each in (change.observed, change.expected)
+                _value(significant(each, 4), found.is_date) for each in (change.observed, change.expected)
             )
             return "has changed shape, with a median of {} where {} is usual".format(*medians)
         case Fault.CATEGORIES:

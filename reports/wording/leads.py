@@ -3,8 +3,7 @@
 from calibrant.monitor.config import Model
 from calibrant.monitor.findings import Finding
 from calibrant.monitor.slices import Slice
-from calibrant.reports.formats import listed
-from calibrant.reports.wording.cutoff import joined
+from calibrant.reports.formats import joined, listed
 from calibrant.reports.wording.drift import LISTED
 
 

@@ -9,7 +9,7 @@ from calibrant.monitor.limits import Light, LimitBreach, Reading
 from calibrant.monitor.limits.judging import calm_days
 from calibrant.monitor.limits.reading import is_outside
 from calibrant.monitor.policy import PSI
-from calibrant.monitor.text import counted, number
+from calibrant.monitor.text import counted, number, significant
 from calibrant.reports.formats import Tone
 from calibrant.reports.wording.dating import made
 
@@ -66,7 +66,7 @@ def shown(reading: Reading) -> str:
     def sides(figure: float) -> list[bool]:
         return [is_outside(figure, allowed) for allowed in (reading.amber, reading.red)]
 
-    return number(value, next(n for n in range(3, 13) if sides(float(f"{value:.{n}g}")) == sides(value)))
+    return number(value, next(n for n in range(3, 13) if sides(significant(value, n)) == sides(value)))
 
 
 def beyond(allowed: tuple[float, float]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from calibrant.monitor.assessment import Assessment, Blinded, Claim, Line, State
 from calibrant.monitor.figures.slices import SliceStatus
 from calibrant.monitor.findings import IncidentKind
-from calibrant.monitor.kinds import Analysis, kind_of
+from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import Slice
 from calibrant.monitor.text import counted
 from calibrant.reports.formats import Tone, capital, name_of
@@ -81,7 +81,7 @@ def _data_faults(assessment: Assessment) -> str:
 
 
 def _worded(line: Line, assessment: Assessment) -> WordedLine:
-    has_cutoff = kind_of(assessment.history.model).of_each.offers(Analysis.CUTOFF)
+    has_cutoff = kind_of(assessment.history.model).has_cutoff
     name, holding, failing = (_WORDS if has_cutoff else _WORDS_OF_AMOUNTS)[line.claim]
     if line.state is State.UNJUDGED:
         said = why_unjudged(line, assessment)

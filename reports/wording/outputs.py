@@ -10,9 +10,9 @@ from calibrant.monitor.decisions import Decision
 from calibrant.monitor.drift.findings import Alarm, Miscalibration
 from calibrant.monitor.findings import Finding, IncidentKind
 from calibrant.monitor.kinds import Declared, Kind, kind_of
-from calibrant.reports.formats import Record, capital, listed
+from calibrant.reports.formats import Record, capital, joined, listed
 from calibrant.reports.wording.amounts import rough_money
-from calibrant.reports.wording.cutoff import Advice, joined
+from calibrant.reports.wording.cutoff import Advice
 from calibrant.reports.wording.drift import against
 
 MOST_NAMED = 6

@@ -7,9 +7,9 @@ from calibrant.monitor.decisions import Window
 from calibrant.monitor.decisions.cutoff import CutoffReason
 from calibrant.monitor.slices import ALL_ROWS, Slice
 from calibrant.monitor.text import number
-from calibrant.reports.formats import Record
+from calibrant.reports.formats import Record, capital, for_slice, joined
 from calibrant.reports.wording.amounts import money_rate, percent, rough_money
-from calibrant.reports.wording.cutoff import HELD, REASONS, Advice, days, joined, listed
+from calibrant.reports.wording.cutoff import HELD, REASONS, Advice, days, first_few
 
 
 def service_advice(service: pl.DataFrame, costs: Costs, window: Window) -> Advice:
@@ -23,7 +23,7 @@ def service_advice(service: pl.DataFrame, costs: Costs, window: Window) -> Advic
         # Only those of one column, since a row in two slices could not follow both.
         foremost, *others = slices.filter(segment=slices["segment"][0]).to_dicts()
         own = window.of(_slice(foremost))
-        named = listed([f"{_verb(row)} for {_slice(row)}{_stop(row)}" for row in others])
+        named = first_few([f"{_verb(row)} for {_slice(row)}{_stop(row)}" for row in others])
         rest = f"Other slices would gain too: {named}." if named else ""
         detail = joined(_cover(foremost, own), HELD, rest, "No adjustment is advised for the other rows.")
         return Advice(_action(foremost), _price(foremost, costs, own), detail=detail)
@@ -36,10 +36,6 @@ def _slice(row: Record) -> Slice:
     return Slice.of(row["segment"], row["value"])
 
 
-def _where(row: Record) -> str:
-    return f" for {_slice(row)}" if row["segment"] else ""
-
-
 def _verb(row: Record) -> str:
     size = number(abs(row["adjustment"]))
     return f"add {size}" if row["adjustment"] > 0 else f"take {size} off"
@@ -50,17 +46,16 @@ def _stop(row: Record) -> str:
 
 
 def _action(row: Record) -> str:
-    return (
-        f"{_verb(row).capitalize()}{' to' * (row['adjustment'] > 0)} each forecast{_where(row)}{_stop(row)}."
-    )
+    verb = capital(_verb(row)) + " to" * (row["adjustment"] > 0)
+    return f"{verb} each forecast{for_slice(_slice(row))}{_stop(row)}."
 
 
 def _price(row: Record, costs: Costs, window: Window) -> str:
     if row["saving"] is None:
         return ""
     return (
-        f"Keeping the forecast as it is{_where(row)} costs about {money_rate(row['saving_per_day'], costs, window)}: "
-        f"{rough_money(row['saving'], costs)} over {days(window)}."
+        f"Keeping the forecast as it is{for_slice(_slice(row))} costs about "
+        f"{money_rate(row['saving_per_day'], costs, window)}: {rough_money(row['saving'], costs)} over {days(window)}."
     )
 
 

@@ -17,9 +17,8 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.limits import LimitBreach
 from calibrant.monitor.slices import slices_of
 from calibrant.monitor.text import counted
-from calibrant.reports.formats import Tone, day, listed, prose
+from calibrant.reports.formats import Tone, day, joined, listed, prose
 from calibrant.reports.wording import data, describe, inputs
-from calibrant.reports.wording.cutoff import joined
 from calibrant.reports.wording.dating import made
 from calibrant.reports.wording.decision import advice, capacity_advice
 from calibrant.reports.wording.drift import describe_young_days

@@ -7,7 +7,8 @@ from metric_rows import numeric_rows, rows_of, score
 from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
-from calibrant.monitor.metrics import METRICS, metrics
+from calibrant.monitor.kinds import KINDS
+from calibrant.monitor.metrics import metrics
 from calibrant.monitor.summary import summarise
 
 SAMPLES, ROWS = 400, 500
@@ -36,7 +37,7 @@ def test_intervals_and_noise_levels_are_right_under_weights(draw):
     day = pl.Series(np.arange(len(p)) // ROWS).cast(pl.Date)
     summary = summarise(rows_of(p, y.astype(float), weight=weight, day=day), kind)
     each, truth = metrics(summary, "day"), metrics(summary)
-    for name in (name for name, metric in METRICS[kind].items() if metric.interval):
+    for name in (name for name, metric in KINDS[kind].metrics.items() if metric.interval):
         held = (each[f"{name}_low"] <= truth[name][0]) & (truth[name][0] <= each[f"{name}_high"])
         assert 0.915 < held.mean() < 0.985, name
     assert each["z"].std() == pytest.approx(1, abs=0.1)

@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 from metric_rows import rows_of, score
 
+from calibrant.monitor.kinds import KINDS
 from calibrant.monitor.kinds.numeric import reading
 from calibrant.monitor.kinds.quantile import quantile_forecast
-from calibrant.monitor.metrics import METRICS, metrics
+from calibrant.monitor.metrics import metrics
 from calibrant.monitor.summary import summarise
 
 both_ways = pytest.mark.parametrize("exact", [True, False], ids=["exact", "stored"])
@@ -48,7 +49,7 @@ def test_mae_favours_the_wrong_probability_model_and_so_has_no_good_direction(ex
     honest, certain = (score(rows_of([p] * 10, [1] * 7 + [0] * 3), exact=exact) for p in (0.7, 1.0))
     assert [honest[name] for name in ("mae", "mse", "rmse")] == pytest.approx([0.42, 0.21, 0.458], abs=5e-4)
     assert [certain[name] for name in ("mae", "mse", "rmse")] == pytest.approx([0.30, 0.30, 0.548], abs=5e-4)
-    assert METRICS["probability"]["mae"].better is None
+    assert KINDS["probability"].metrics["mae"].better is None
 
 
 @both_ways
@@ -170,7 +171,7 @@ def test_every_null_has_a_reason_and_nothing_is_nan(kind, exact):
     )
     table = metrics(summarise(rows, kind, exact=exact), "day")
     json.dumps(table.to_dicts(), default=str, allow_nan=False)
-    for name, metric in METRICS[kind].items():
+    for name, metric in KINDS[kind].metrics.items():
         assert metric.counts_rows or (table[name].is_null() == table[f"{name}_reason"].is_not_null()).all()
     assert "the weights add up to 0" in table["bias_reason"]
 

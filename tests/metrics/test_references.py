@@ -12,7 +12,8 @@ from scipy import optimize, special, stats
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 
-from calibrant.monitor.metrics import METRICS, metrics
+from calibrant.monitor.kinds import KINDS
+from calibrant.monitor.metrics import metrics
 from calibrant.monitor.stats.fits import fit_isotonic, fit_logistic
 from calibrant.monitor.summary import summarise
 
@@ -108,7 +109,7 @@ def test_each_slice_and_week_is_scored_as_if_it_stood_alone(kind):
     table = metrics(summarise(rows, kind, ["s"]), "week")
     assert table["period"].unique().sort().to_list() == [date(2025, 12, 29), date(2026, 1, 5)]
     alone = score(rows.filter(pl.col("day") >= date(2026, 1, 5), segment_0="b"), kind, exact=False)
-    names = list(METRICS[kind])
+    names = list(KINDS[kind].metrics)
     assert table.select(names).row(-1) == pytest.approx(tuple(alone[name] for name in names))
 
 
@@ -116,9 +117,9 @@ def test_each_slice_and_week_is_scored_as_if_it_stood_alone(kind):
 def test_any_one_metric_can_be_asked_for_alone(kind):
     summary = summarise(ROWS[kind]("weighted", 5, 300), kind)
     everything = metrics(summary)
-    for name in METRICS[kind]:
+    for name in KINDS[kind].metrics:
         alone = metrics(summary, only=[name])
-        assert set(alone.columns) & set(METRICS[kind]) == {name}
+        assert set(alone.columns) & set(KINDS[kind].metrics) == {name}
         assert alone[name].item() == pytest.approx(everything[name].item())
 
 

@@ -13,7 +13,8 @@ from scipy import stats
 from worlds import World, day
 
 from calibrant.monitor.figures.pooling import all_rows_pooled
-from calibrant.monitor.metrics import METRICS, backtests, metrics, model_metrics, reliability, with_design
+from calibrant.monitor.kinds import KINDS
+from calibrant.monitor.metrics import backtests, metrics, model_metrics, reliability, with_design
 from calibrant.monitor.stats.dependence import over_lags
 
 
@@ -51,7 +52,7 @@ def test_every_interval_of_rescored_accounts_widens_by_the_times_that_an_event_i
     ours, plain = model_metrics(history).row(0, named=True), metrics(history.mature()).row(0, named=True)
     counted = np.convolve(np.ones(48), np.ones(12))
     effect = (counted**2).sum() / counted.sum()
-    for name in (name for name, metric in METRICS["probability"].items() if metric.interval):
+    for name in (name for name, metric in KINDS["probability"].metrics.items() if metric.interval):
         assert ours[name] == pytest.approx(plain[name])
         assert width(ours, name) / width(plain, name) == pytest.approx(effect**0.5, rel=0.05), name
     designed = with_design(history).mature()
