@@ -154,11 +154,13 @@ def _head(group: list[Found]) -> Found:
 
 def _as_one(group: list[Found], leads: _Leads) -> Found:
     last, model = _last_to_close(group), leads.history.model
+    offsets = {(part.offset.output, part.cause) for part in group if part.offset}
 
     def rank(part: Finding) -> tuple[bool, ...]:
         is_over = bool(part.closed and not last.closed)
         is_older = bool(model.predictions.lead_column) and _is_older(part, group, leads)
-        return is_over, not part.offset, is_older, model.is_by_lead(part.slice.segment), not part.output
+        is_of_a_move = bool(part.offset) or (part.output, part.cause) in offsets
+        return is_over, not is_of_a_move, is_older, model.is_by_lead(part.slice.segment), not part.output
 
     parts = tuple(sorted(group, key=rank))
     whole = replace(_head(group), closed=last.closed, closed_because=last.closed_because, parts=parts)

@@ -213,3 +213,31 @@ def test_swapped_columns_are_caught_before_any_outcome(world):
     (incident,) = configured(world.write("p.parquet", rows), horizon_days=10).night(59).incidents
     assert (incident.kind, incident.outputs) == ("scores", ("bird", "dog"))
     assert f"suddenly on {day(57)}" in incident.message
+
+
+def test_a_class_that_gains_from_all_the_others_is_one_incident_that_it_leads(world):
+    random, days, names = np.random.default_rng(0), np.arange(150 * 300) // 300, list("abcde")
+    odds = np.exp(random.normal(0, 1.2, (len(days), 5)))
+    rows = pl.DataFrame(odds / odds.sum(axis=1, keepdims=True), names)
+    odds[days >= 110, 2] *= 2
+    drawn = (random.random((len(days), 1)) * odds.sum(axis=1, keepdims=True) > odds.cumsum(axis=1)).sum(
+        axis=1
+    )
+    rows = rows.with_columns(day=pl.Series(map(day, days.tolist())), y=np.array(names)[drawn])
+    configured(world.write("p.parquet", rows), {"value": {name: name for name in names}})
+    (incident,) = with_incidents(assess(world.fill(149))).incidents
+    assert incident.message.startswith("Class c: cases of c have risen")
+    assert incident.observed == rows.filter(pl.col("day") >= incident.started, y="c").height
+    assert {"c", "d", "e"} <= set(incident.outputs)
+
+
+def test_a_second_move_names_its_own_classes_and_not_those_of_the_first(world):
+    rows = classified(days=150, rows_a_day=300, lean=(0, 0, 0))
+    rows = rows.with_columns(p_cat=pl.col("p_cat") / 2, p_fox=pl.col("p_cat") / 2)
+    rows = rows.with_columns(y=pl.when(pl.col("id") % 2 == 0, y="cat").then(pl.lit("fox")).otherwise("y"))
+    rows = relabelled(rows, "dog", "bird", 0.5, pl.col("day") >= day(105))
+    rows = relabelled(rows, "fox", "cat", 0.4, pl.col("day") >= day(130))
+    configured(world.write("p.parquet", rows), {"value": CLASS_COLUMNS | {"fox": "p_fox"}})
+    drifts = [each for each in with_incidents(assess(world.fill(149))).incidents if each.kind == "drift"]
+    assert [set(each.outputs) for each in drifts] == [{"bird", "dog"}, {"cat", "fox"}]
+    assert drifts[1].message.startswith("A move from fox to cat.")
