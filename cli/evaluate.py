@@ -7,16 +7,17 @@ from typing import Annotated, Literal
 import polars as pl
 from cyclopts import Parameter
 
-from calibrant.cli import figures, outputs
+from calibrant.cli import figures
 from calibrant.cli.explain import print_explanations
 from calibrant.cli.options import OutputFormat, Repeated
 from calibrant.cli.output import stderr, stdout
+from calibrant.cli.outputs import print_classes, print_plan, print_quantiles
 from calibrant.monitor import evaluation
 from calibrant.monitor.config import Source
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.evaluation import Evaluation
 from calibrant.monitor.evaluation.outputs import parsed
-from calibrant.monitor.evaluation.scoring import WHOLE
+from calibrant.monitor.evaluation.result import WHOLE
 from calibrant.monitor.kinds import Analysis, Kind, WrittenKind, kind_of
 from calibrant.monitor.slices import ALL_ROWS, SLICE
 from calibrant.monitor.sources.single_file import column_names
@@ -175,13 +176,14 @@ def _print(found: Evaluation) -> None:
     figures.print_overview(overall, kind)
     if found.comparison is not None:
         _print_comparison(found.comparison.filter(ALL_ROWS), kind)
-    readings, each, found = found.readings, found.each_output, found.in_brief()
+    readings, each = found.readings, found.each_output
+    found = found.in_brief()
     if found.confusion is not None:
-        outputs.print_classes(each, kind.of_each.per_slice, found.confusion)
+        print_classes(each, kind.of_each.per_slice, found.confusion)
     elif each:
-        outputs.print_quantiles(overall[0], each)
+        print_quantiles(overall[0], each)
     if found.plan is not None:
-        outputs.print_plan(found.plan, found.costs)
+        print_plan(found.plan, found.costs)
         figures.print_paragraph(" ".join(planning(found.plan, found.costs, "these rows")))
     for model in found.summaries:
         own = pl.col("model") == model

@@ -11,7 +11,6 @@ import polars as pl
 from calibrant.monitor.figures.data import RowUse
 from calibrant.monitor.figures.evaluation import ModelFigures, evaluated_rows, model_figures
 from calibrant.monitor.figures.slices import BY_NAME
-from calibrant.monitor.metrics.outputs import coverage
 from calibrant.monitor.slices import ALL_ROWS
 from calibrant.monitor.text import counted
 from calibrant.reports import about, bands, data, formats, headline, outputs, segments
@@ -28,13 +27,13 @@ from calibrant.reports.page import (
     write_page,
 )
 from calibrant.reports.terms import Terms, terms_of
-from calibrant.reports.wording.outputs import of_whole, planning
+from calibrant.reports.wording import evaluation as words
+from calibrant.reports.wording.outputs import of_whole
 
 if TYPE_CHECKING:  # the night has no use for it
     from calibrant.monitor.evaluation import Evaluation
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not clear": "wait"}
-_WEIGHTLESS = "There are no figures", "The weights add up to 0."
 _USES = {RowUse.USED: "Used", RowUse.SET_ASIDE: "Left out: {reason}"}
 
 
@@ -42,14 +41,6 @@ def write_evaluation(evaluation: Evaluation, path: Path) -> Path:
     terms, overall = terms_of(evaluation), evaluation.overall
     (champion, record), *challengers = overall.items()
     beside = challengers[0] if len(challengers) == 1 else ("", None)
-    answers = [
-        (model, (_level(evaluation, row), *evaluation.readings.get(model, ())))
-        for model, row in overall.items()
-    ]
-    if evaluation.plan is not None:
-        answers.append(("What to plan on", planning(evaluation.plan, evaluation.costs, "these rows")))
-    if challengers:
-        answers.insert(0, ("Compared", tuple(_contest(evaluation, row) for row in _challenges(evaluation))))
     weights = f", weighted by {evaluation.weight}" if evaluation.weight else ""
     chosen = f" where {evaluation.where}" if evaluation.where else ""
     figures = [(*headline.figure(terms, name, record, beside), "") for name in terms.headline]
@@ -57,99 +48,12 @@ def write_evaluation(evaluation: Evaluation, path: Path) -> Path:
         name=f"{formats.listed(list(overall))} against {evaluation.outcome}",
         dateline="Evaluation of one file",
         description=f"{counted(record['n'], 'row')} of {Path(evaluation.source).name}{chosen}{weights}.",
-        headline=_headline(evaluation, record),
-        answers=answers,
+        headline=words.headline(evaluation, record),
+        answers=words.answers(evaluation),
         figures=block("figures", f"The figures of {champion}.", figures),
         sections=list(_sections(evaluation, overall)),
     )
     return write_page(path, "report.html.j2", page=page)
-
-
-def _challenges(evaluation: Evaluation) -> list[Record]:
-    return [] if evaluation.comparison is None else evaluation.comparison.filter(ALL_ROWS).to_dicts()
-
-
-def _headline(evaluation: Evaluation, record: Record) -> str:
-    champion, rows, name = record["model"], _challenges(evaluation), terms_of(evaluation).kind.loss
-    if evaluation.outputs:
-        return _of_outputs(evaluation, record)[0]
-    if not rows:
-        if terms_of(evaluation).is_judged_by_coverage:
-            return f"{champion} covers {formats.percent(record['coverage'])} of the outcomes"
-        return f"{champion} {_direction(evaluation, record)}"
-    if winners := [row["model"] for row in rows if row[f"{name}_verdict"] == "better"]:
-        verb = "is" if len(winners) == 1 else "are"
-        return f"{formats.listed(winners)} {verb} more accurate than {champion}"
-    if all(row[f"{name}_verdict"] == "worse" for row in rows):
-        return f"{champion} is more accurate than {formats.listed([row['model'] for row in rows])}"
-    return f"No challenger is clearly more accurate than {champion}"
-
-
-def _lacking(evaluation: Evaluation) -> str:
-    """What there are too few of, where a figure has no interval."""
-    return "events or non-events" if terms_of(evaluation).kind.has_labels else "rows"
-
-
-def _direction(evaluation: Evaluation, record: Record) -> str:
-    if record["bias_low"] is None:
-        return f"has too few {_lacking(evaluation)} to say whether it is biased"
-    if record["bias_low"] <= 0 <= record["bias_high"]:
-        return "is not clearly too high or too low on average"
-    return f"is too {'high' if record['bias'] > 0 else 'low'} on average"
-
-
-def _of_outputs(evaluation: Evaluation, record: Record) -> tuple[str, str]:
-    """A headline, and a sentence on the output that is furthest off."""
-    each, percent = evaluation.each_output, formats.percent
-    if terms_of(evaluation).is_judged_by_coverage:
-        rows = coverage(record, each).drop_nulls("observed").to_dicts()
-        if not rows:
-            return _WEIGHTLESS
-        usual = min(rows, key=lambda row: (not row["lower"], abs(row["claimed"] - 0.85)))
-        worst = max(
-            (row for row in rows if not row["lower"]), key=lambda row: abs(row["observed"] - row["claimed"])
-        )
-        what = f"{100 * usual['claimed']:g}% interval" if usual["lower"] else f"{usual['upper']} quantile"
-        return (
-            f"The {what} covers {percent(usual['observed'])} of the outcomes",
-            f"The quantile furthest from its level is {worst['upper']}: {percent(worst['observed'])} of the "
-            "outcomes were at or under it.",
-        )
-    if record["accuracy"] is None:
-        return _WEIGHTLESS
-    is_even = record["bias_low"] is None or record["bias_low"] <= 0 <= record["bias_high"]
-    leaning = "" if is_even else f", and the model is too {'sure' if record['bias'] > 0 else 'unsure'} of it"
-    worst = max(each.values(), key=lambda own: abs(own["bias"]))
-    return (
-        f"The likeliest class came true in {percent(record['accuracy'])} of cases{leaning}",
-        f"It gave that class {percent(record['mean_prediction'])} on average. The class furthest from its predicted "
-        f"share is {worst['output']}: {percent(worst['mean_outcome'])}, against {percent(worst['mean_prediction'])}.",
-    )
-
-
-def _level(evaluation: Evaluation, record: Record) -> str:
-    if evaluation.outputs:
-        return _of_outputs(evaluation, record)[1]
-    if terms_of(evaluation).is_judged_by_coverage:
-        covered, target = formats.percent(record["coverage"]), formats.percent(evaluation.quantile)
-        return f"{covered} of the outcomes were at or under the forecast, against a target of {target}."
-    show = terms_of(evaluation).level(record)
-    predicted, observed = show(record["mean_prediction"]), show(record["mean_outcome"])
-    return f"It {_direction(evaluation, record)}: it predicted {predicted}, and the outcome was {observed}."
-
-
-def _contest(evaluation: Evaluation, row: Record) -> str:
-    name = terms_of(evaluation).kind.loss
-    change, found = estimate(row, f"{name}_difference", formats.signed), row[f"{name}_verdict"]
-    return (
-        f"{row['model']} is {'not clearly different from' if found == 'not clear' else f'{found} than'} "
-        f"{row['against']}: its {terms_of(evaluation).labels[name]} differs by {change.text}"
-        + (
-            f" (95% interval {change.detail})."
-            if change.detail
-            else f", on too few {_lacking(evaluation)} for an interval."
-        )
-    )
 
 
 def _sections(evaluation: Evaluation, overall: Mapping[str, Record]) -> Iterator[Section]:
@@ -165,9 +69,8 @@ def _sections(evaluation: Evaluation, overall: Mapping[str, Record]) -> Iterator
     shown = terms.kind.headline[1:]
     order = "Worst first by their bias, allowing for noise, with 95% intervals."
     if terms.is_judged_by_coverage:
-        shown, order = (terms.kind.calibration, terms.kind.loss), "In order of name."
-    if evaluation.outputs:
-        shown = terms.kind.headline[1:]
+        order = "In order of name."
+        shown = shown if evaluation.outputs else (terms.kind.calibration, terms.kind.loss)
     more = [figure(terms.labels[name], name, style="minor") for name in shown]
     for model in overall:
         prefix, figures = f"{model}: " * (len(overall) > 1), model_figures(evaluation, model)

@@ -15,6 +15,7 @@ from calibrant.monitor.kinds import Kind
 from calibrant.monitor.kinds.probability import LOG_LOSS_CLIP
 from calibrant.monitor.metrics.scans import CellBatch, Figures, scan_groups
 from calibrant.monitor.slices import SLICE
+from calibrant.monitor.sources.repeats import IDS
 from calibrant.monitor.stats.intervals import standard_errors, symmetric
 from calibrant.monitor.summary import segment_column
 
@@ -33,7 +34,7 @@ def compare(
     target in each slice.
     """
     champion, *challengers = rows
-    slices = {None: pl.lit(None)} | {name: pl.col(segment_column(i)) for i, name in enumerate(segments)}
+    slices = _slice_values(segments)
     theirs, tables = metrics.filter(model=champion).select(*SLICE, *kind.compared), []
     for model in challengers:
         weight = pl.col("weight") if "weight" in rows[model] else pl.lit(1.0)
@@ -51,6 +52,23 @@ def compare(
         columns = (column for name in kind.compared for column in _difference(name, kind))
         tables.append(ours.select("model", *SLICE, pl.lit(champion).alias("against"), *columns))
     return pl.concat(tables)
+
+
+def leads_by_slice(rows: pl.DataFrame, segments: Sequence[str]) -> pl.DataFrame:
+    """For each slice: how many forecasts its average row shares its target with, itself included."""
+    return pl.concat(
+        rows.group_by(IDS, value=value.cast(pl.String))
+        .len()
+        .group_by("value")
+        .agg(leads=(pl.col("len").cast(pl.Float64) ** 2).sum() / pl.sum("len"))
+        .with_columns(segment=pl.lit(name, pl.String))
+        for name, value in _slice_values(segments).items()
+    )
+
+
+def _slice_values(segments: Sequence[str]) -> dict[str | None, pl.Expr]:
+    """By segment, with None for all rows."""
+    return {None: pl.lit(None)} | {name: pl.col(segment_column(i)) for i, name in enumerate(segments)}
 
 
 def _variances(kind: Kind, cells: CellBatch) -> Figures:

@@ -88,7 +88,7 @@ def parsed(given: Sequence[str], columns: Collection[str]) -> list[str] | dict[s
     return dict(pairs)
 
 
-def planned(rows: pl.DataFrame, kind: KindName, costs: Costs) -> pl.DataFrame:
+def priced_plan(rows: pl.DataFrame, kind: KindName, costs: Costs) -> pl.DataFrame:
     """With no dates, the first and second half of the rows stand for the earlier and the later days."""
     from calibrant.monitor.decisions.planning import priced_quantiles  # slow to import
 

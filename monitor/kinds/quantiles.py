@@ -23,6 +23,7 @@ from calibrant.monitor.stats.intervals import wilson
 
 _SAID_OF_ONE = "mean_prediction", "bias", "mae", "rmse", "coverage"
 HALF = Decimal("0.5")
+USUAL_COVERAGE = 0.85  # the central interval that claims nearest to this one leads the figures
 
 
 def _named(written: Iterable[str]) -> dict[str, str]:
@@ -101,7 +102,7 @@ def _given(names: tuple[str, ...]) -> Kind:
     if loss != "wis":
         unpaired = Undefined("the quantiles do not pair up into central intervals", col("n") > 0)
         metrics["wis"] = replace(metrics["wis"], undefined=(unpaired,))
-    usual = sorted(intervals, key=lambda name: abs(claimed_coverage(intervals[name]) - 0.85))[:1]
+    usual = sorted(intervals, key=lambda name: abs(claimed_coverage(intervals[name]) - USUAL_COVERAGE))[:1]
     middle = central(names)
     of_middle = {
         name: replace(each, label=f"{each.label}, of quantile {middle}") if name in _SAID_OF_ONE else each
