@@ -1,5 +1,5 @@
 """Tables that list no zeros. An absent row may be a zero or a fault of the feed, and to mistake either biases
-every figure. docs/data-checks.md has the method."""
+every figure. docs/forecasts.md has the method."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,12 +8,13 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from calibrant.monitor.arrays import Flags, Floats, Ints, exact_ratio, running
+from calibrant.monitor.arrays import Flags, Floats, exact_ratio, running
 from calibrant.monitor.checks.arrivals import MEMORY, OF_AGE, TRICKLE
 from calibrant.monitor.checks.breaks import Break, Gauge, find_breaks
-from calibrant.monitor.checks.daily import Daily, Sums, has_share, read_daily
+from calibrant.monitor.checks.daily import Daily, Sums, read_daily
 from calibrant.monitor.checks.findings import DataFinding, SalesMissing, ZerosLeftOut
 from calibrant.monitor.checks.rhythm import MISSED_ROWS
+from calibrant.monitor.checks.silences import find_silences
 from calibrant.monitor.config import Model
 from calibrant.monitor.drift.counts import ALL
 from calibrant.monitor.history import ARRIVED, LEADS, OBSERVED, DayStatus, History
@@ -21,7 +22,6 @@ from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.sources.absence import STRAY_ZEROS, Absence
 
 WATCHED_SLICE = 0.002  # of the rows: one store in 500
-TAIL = 8  # silences
 SOME_LOST = 0.9  # of the usual share of rows that are listed
 LOST_AMOUNT = (0.6, 1.2)  # in logarithms: the fall in the amounts, over that in the rows that are listed
 
@@ -37,17 +37,6 @@ class ZerosCheck:
     @property
     def withheld(self) -> set[date]:
         return {*self.awaited, *(day for finding in self.findings for day in finding.days)}
-
-
-@dataclass(frozen=True)
-class Silence:
-    """Steps on which a slice has rows and none is listed. `evidence` is −log of the chance of that."""
-
-    slice: int
-    steps: Ints
-    closed: int | None
-    evidence: float
-    bar: float
 
 
 def may_lack_zeros(model: Model, days: pl.DataFrame) -> bool:
@@ -73,7 +62,7 @@ def check_zeros(history: History) -> ZerosCheck:
 def _feed_faults(history: History, daily: Daily, sums: Sums) -> ZerosCheck:
     is_filled = daily.per_step(pl.col("with_outcome") > ARRIVED) > 0
     rows, listed = sums.with_outcome, np.where(is_filled, sums.nonzero, sums.with_outcome)
-    silences, due = _silences(history, daily, rows, listed, sums.predicted)
+    silences, due = find_silences(history, daily, rows, listed, sums.predicted, WATCHED_SLICE)
     findings, awaited, is_sound = [], list[date](), np.ones(len(rows), bool)
     for each in silences:
         if each.evidence >= each.bar:
@@ -137,85 +126,9 @@ def _thinned(history: History, daily: Daily, sums: Sums, listed: Floats) -> list
     return [each for each in breaks if not each.is_accepted]
 
 
-def _silences(
-    history: History, daily: Daily, rows: Floats, listed: Floats, forecast: Floats
-) -> tuple[list[Silence], Floats]:
-    """Those past their bar, one for each cause, and those that are open and may pass it. Then the rows due."""
-    hazard = _hazard(daily.numbers % 7, rows, listed, forecast)
-    due = -rows * np.expm1(-exact_ratio(hazard, rows))
-    found = [
-        each
-        for each in _runs(ALL, hazard, listed, MISSED_ROWS)
-        if each.evidence >= each.bar or each.closed is None
-    ]
-    for each in found:
-        hazard[each.steps] = 0
-    bar = MISSED_ROWS + np.log(len(daily.slices))  # Bonferroni's rule
-    is_watched = has_share(daily.sums.rows, WATCHED_SLICE)
-    suspects = [
-        each
-        for index in range(1, len(daily.slices))
-        if not history.model.is_by_lead(daily.slice_at(index).segment)
-        for each in _runs(index, hazard, listed, bar)
-        if each.evidence >= each.bar / (1 if each.closed else 2) and is_watched[each.steps[0], index]
-    ]
-    for each in sorted(suspects, key=lambda each: -each.evidence):
-        rivals = [one.steps for one in found if daily.columns[one.slice] != daily.columns[each.slice]]
-        unexplained = np.setdiff1d(each.steps, np.concatenate([[], *rivals]).astype(int))
-        if hazard[unexplained, each.slice].sum() > each.evidence / 2:
-            found.append(each)
-    return found, due
-
-
-def _hazard(weekdays: Ints, rows: Floats, listed: Floats, forecast: Floats) -> Floats:
-    """By step and slice: −log of the chance that no row is listed, going by the same weekday while the slice's
-    feed ran. As for a Poisson count, it falls in step with the forecast."""
-    has_some = listed > 0
-    has_run = np.logical_or.accumulate(has_some) & np.logical_or.accumulate(has_some[::-1])[::-1]
-    usual = np.stack([rows, listed, forecast.clip(0)]) * has_run
-    by_weekday = (np.eye(7)[:, weekdays] @ usual)[:, weekdays]
-    overall = usual.sum(axis=1, keepdims=True)
-    overall = np.where(overall[0] > 0, overall, overall[..., [ALL]])
-    seen, of_them, typical = np.where(by_weekday[0] > 0, by_weekday, overall)
-    scale = np.where(typical > 0, exact_ratio(forecast * seen, typical * rows), 1).clip(0, 1)
-    return np.asarray(-rows * scale * np.log1p(-of_them / (seen + 1)))
-
-
-def _runs(index: int, hazard: Floats, listed: Floats, bar: float) -> list[Silence]:
-    """A slice's silences that are open, or past the bar."""
-    ends = np.append(np.flatnonzero(listed[:, index]), len(listed))
-    starts, sums = np.append(0, ends[:-1] + 1), running(hazard[:, index])
-    evidence = sums[ends] - sums[starts]
-    bar = _raised(bar, evidence[:-1])
-    is_open = ends == len(listed)
-    return [
-        Silence(
-            index,
-            starts[run] + np.flatnonzero(hazard[starts[run] : ends[run], index]),
-            None if is_open[run] else int(ends[run]),
-            evidence[run],
-            bar,
-        )
-        for run in np.flatnonzero((evidence >= bar) | (is_open & (evidence > 0)))
-    ]
-
-
-def _raised(bar: float, evidence: Floats) -> float:
-    """If days are independent, the evidence of a silence has an exponential tail of scale 1. Where sales come in
-    bursts the scale is larger. It is the mean excess of the longest silences that are not past the bar themselves."""
-    scale = 1.0
-    while (
-        len(longest := np.sort(evidence[(evidence > 0) & (evidence < bar * scale)])[-TAIL - 1 :]) > TAIL / 2
-    ):
-        if (excess := float(np.mean(longest[1:] - longest[0]))) <= scale:
-            break
-        scale = excess
-    return bar * scale
-
-
 def _left_out(history: History, daily: Daily, sums: Sums) -> Iterator[ZerosLeftOut]:
     """In all rows, and then in each large slice. Rows that a silent feed lost are another matter."""
-    silences, _ = _silences(history, daily, sums.rows, sums.with_outcome, sums.score)
+    silences, _ = find_silences(history, daily, sums.rows, sums.with_outcome, sums.score, WATCHED_SLICE)
     heard, is_whole = sums.map(np.copy), np.ones(len(sums.rows), bool)
     for each in (each for each in silences if each.evidence >= each.bar or each.slice == ALL):
         for name, values in vars(heard).items():
@@ -228,7 +141,7 @@ def _left_out(history: History, daily: Daily, sums: Sums) -> Iterator[ZerosLeftO
     for index in np.flatnonzero(daily.is_large[-1]).tolist():
         own = heard[:, ALL] if index == ALL else sums[:, index] * is_whole
         absent, zeros = own.rows - own.with_outcome, own.with_outcome - own.nonzero
-        is_within = _span(absent - (zeros + unobserved) / STRAY_ZEROS) & is_of_age
+        is_within = _best_run(absent - (zeros + unobserved) / STRAY_ZEROS) & is_of_age
         absence = _absence(own[is_within])
         if absence.is_of_zeros(kind_of(history.model).is_biased_by_design):
             steps = np.flatnonzero(is_within)
@@ -250,7 +163,7 @@ def _absence(sums: Sums) -> Absence:
     return Absence(*(float(each.sum()) for each in (*rows, *forecasts, sums.outcome, sums.outcome_square)))
 
 
-def _span(gain: Floats) -> Flags:
+def _best_run(gain: Floats) -> Flags:
     """The run of steps with the largest sum. It reaches either end unless many zeros lie that way."""
     sums = running(gain)
     end = int((sums - np.minimum.accumulate(sums)).argmax())
