@@ -54,7 +54,8 @@ DAYS = pl.Schema(
 HAS_FIGURES = (pl.col("status") == DayStatus.MATURE) & (pl.col("with_outcome") > 0)
 OBSERVED = pl.col("rows") - pl.col("unobserved")  # the rows that can have an outcome
 ARRIVED = pl.col("arrivals").list.eval(pl.element().struct.field("rows")).list.sum()
-LEADS = pl.when(pl.col("targets") > 0).then(pl.col("rows") / pl.col("targets")).otherwise(1.0)  # to a target
+LEADS = pl.when(pl.col("targets") > 0).then(pl.col("rows") / pl.col("targets")).otherwise(1.0)
+"""The day's forecasts of each target, on average. 1 for a model with no leads."""
 SET_ASIDE = pl.col("set_aside").list.eval(pl.element().struct.field("rows")).list.sum()
 
 
@@ -114,7 +115,7 @@ class History:
     stand_ins: tuple[StandIn, ...] = ()  # whose days are not in this history
     shadows: Mapping[str, pl.LazyFrame] = field(default_factory=dict)  # their tables, by name
     issues: Mapping[date, int] = field(default_factory=dict)  # forecasts with leads, by day of issue
-    lone_issuer: StandIn | None = None  # whose days are not among the `issues`
+    lone_issuer: StandIn | None = None  # a shadow that went on issuing alone, on days left out of `issues`
     output: str | None = None  # if this is the history of one class or quantile
 
     @property

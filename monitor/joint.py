@@ -22,7 +22,7 @@ _OF_A_MOVE = {IncidentKind.DRIFT, IncidentKind.RANKING}
 _DAYS = {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 31}
 
 
-def joined(findings: Iterable[Found], history: History) -> tuple[Found, ...]:
+def join_findings(findings: Iterable[Found], history: History) -> tuple[Found, ...]:
     """Each group keeps the identity of its earliest finding, and is open while any of its `parts` is."""
     model, outputs = history.model, kind_of(history.model).outputs
     if not (outputs or model.predictions.lead_column):

@@ -73,13 +73,9 @@ def _verdict(row: Record) -> Cell:
     if row["psi"] is None:
         return Cell("No reference", tone="wait")
     beyond_chance = row["psi"] - row["psi_noise"]
-    return Cell(
-        "Large shift"
-        if beyond_chance > LARGE_PSI
-        else "Some shift"
-        if beyond_chance > SMALL_PSI
-        else "Steady"
-    )
+    if beyond_chance > LARGE_PSI:
+        return Cell("Large shift")
+    return Cell("Some shift" if beyond_chance > SMALL_PSI else "Steady")
 
 
 def _charts(bands: Sequence[Record], figures: InputFigures, terms: Terms) -> Iterator[Markup]:
@@ -129,14 +125,10 @@ def _compared(band: Record, terms: Terms) -> str:
 
 def _name(band: Record) -> str:
     lower, upper = (None if band[end] is None else value_text(band[end]) for end in ("lower", "upper"))
+    if lower and upper:
+        return f"{lower} to under {upper}"
     if lower or upper:
-        return (
-            f"{lower} to under {upper}"
-            if lower and upper
-            else f"{lower} and over"
-            if lower
-            else f"Under {upper}"
-        )
+        return f"{lower} and over" if lower else f"Under {upper}"
     if band["number"] is not None:
         return value_text(band["number"])
     return printable(band["label"]) if band["label"] else "(null)" if band["is_null"] else "(other)"
@@ -144,11 +136,9 @@ def _name(band: Record) -> str:
 
 def _tick(band: Record, place: int) -> tuple[float, str] | None:
     """A range is marked at its lower edge, and anything else at its middle."""
-    if band["lower"] is not None:
-        return place - 0.5, scales.plain(band["lower"]) if abs(band["lower"]) >= 10_000 else value_text(
-            band["lower"]
-        )
+    if (lower := band["lower"]) is not None:
+        return place - 0.5, scales.plain(lower) if abs(lower) >= 10_000 else value_text(lower)
+    if band["upper"] is not None:
+        return None
     name = _name(band)
-    return (
-        None if band["upper"] is not None else (place, name[:LONGEST_TICK] + "…" * (len(name) > LONGEST_TICK))
-    )
+    return place, name[:LONGEST_TICK] + "…" * (len(name) > LONGEST_TICK)

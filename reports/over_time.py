@@ -15,7 +15,7 @@ from calibrant.reports import formats, scales
 from calibrant.reports.charts import Mark, Region
 from calibrant.reports.formats import Record
 from calibrant.reports.page import ROWS, Section, TableColumn, block, figure, means, pair, table
-from calibrant.reports.terms import Shown, Terms, terms_of
+from calibrant.reports.terms import Shown, terms_of
 from calibrant.reports.timeline import Timeline
 from calibrant.reports.wording import describe
 from calibrant.reports.wording.dating import days_heading
@@ -37,7 +37,7 @@ def section(assessment: Assessment, outcomes: OutcomeFigures) -> Section:
         shown = terms_of(assessment.history.model).trends.items()
         small = [_metric_chart(series, name, words, outcomes.reference or {}) for name, words in shown]
         trends = pair(*small, *_watched_charts(assessment, outcomes))
-    listed = _table(outcomes, series, terms_of(assessment.history.model), assessment.history.model)
+    listed = _table(outcomes, series, assessment.history.model)
     return Section(
         "Over time",
         TITLE,
@@ -52,7 +52,8 @@ def _improvements(assessment: Assessment) -> Iterator[str]:
         yield formats.prose(describe(finding, assessment.history.model))
 
 
-def _table(outcomes: OutcomeFigures, series: Timeline, terms: Terms, model: Model) -> Markup:
+def _table(outcomes: OutcomeFigures, series: Timeline, model: Model) -> Markup:
+    terms = terms_of(model)
     edges = [date.fromordinal(edge) for edge in series.periods.edges]
     first, end = (pl.lit(pl.Series(edges)).gather(pl.col("period") + step) for step in (0, 1))
     records = outcomes.over_time.select(
@@ -63,7 +64,7 @@ def _table(outcomes: OutcomeFigures, series: Timeline, terms: Terms, model: Mode
         made,
         ROWS,
         *means(terms),
-        *(figure(terms.labels[n], n, s.unit) for n, s in terms.trends.items()),
+        *(figure(terms.labels[name], name, shown.unit) for name, shown in terms.trends.items()),
     ]
     listed = table("Over time", records.reverse(), columns, "All rows, the newest first.", MOST_LISTED)
     return block("fold", "The figures behind these charts", listed)

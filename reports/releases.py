@@ -21,9 +21,8 @@ _TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
 
 def sections(history: History, shadows: pl.DataFrame) -> list[Section]:
     """One, or none for a model that has had neither a release nor a shadow."""
-    blocks = [formats.prose(" ".join(map(words.takeover, history.releases[-MOST_RELEASES:])))] * bool(
-        history.releases
-    )
+    takeovers = " ".join(map(words.takeover, history.releases[-MOST_RELEASES:]))
+    blocks = [formats.prose(takeovers)] if takeovers else []
     if history.released:
         blocks += ["The alarm watches the live version alone, with a reference period of its own."]
     if shadows.is_empty():

@@ -23,7 +23,7 @@ from calibrant.monitor.checks.floors import without_floors
 from calibrant.monitor.checks.notes import DataNotes, notes
 from calibrant.monitor.findings import Extent
 from calibrant.monitor.history import DayStatus, History
-from calibrant.monitor.joint import joined
+from calibrant.monitor.joint import join_findings
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import ALL_ROWS
 
@@ -66,7 +66,7 @@ def check_data(history: History) -> DataCheck:
         *(replace(each, stand_in=standing_in) for each in stopped),
         *collapsed,
         *predictions.unusable(history, days),
-        *joined(constant, history),
+        *join_findings(constant, history),
         *retention.lost_rows(history, days),
         *thinned,
         *missing,
@@ -75,7 +75,7 @@ def check_data(history: History) -> DataCheck:
         *outcomes.none_observed(model, days),
         *horizon.horizon_too_short(history, days),
         *declined.declined_read_as_good(history, cells),
-        *joined(jumps, history),
+        *join_findings(jumps, history),
     ]
     incomplete = {day for each in (*findings, *constant) if each.leaves_days_incomplete for day in each.days}
     incomplete.update(days.filter(retention.IS_STUNTED)["day"], passing, lagging)

@@ -56,8 +56,7 @@ def notes(history: History, days: pl.DataFrame) -> DataNotes:
         incomplete=days_that(status == DayStatus.INCOMPLETE),
         frozen=days_that(pl.col("frozen") & ~pl.col("day").is_in(history.held_days)),
         assumed_negative=history.assumed_negative,
-        read_as_zero=days.filter(HAS_FIGURES).select((pl.col("with_outcome") - ARRIVED).clip(0).sum()).item()
-        * history.model.outcomes.omits_zeros,
+        read_as_zero=_read_as_zero(days) if history.model.outcomes.omits_zeros else 0,
         unknown_labels=history.unknown_labels,
         stand_ins=history.stand_ins,
         unused_outcomes=history.unused_outcomes,
@@ -67,6 +66,10 @@ def notes(history: History, days: pl.DataFrame) -> DataNotes:
         spellings=_spellings(slices),
         moved_reference=(moved, start[0]) if moved and start and not history.model.drift.reference else None,
     )
+
+
+def _read_as_zero(days: pl.DataFrame) -> int:
+    return int(days.filter(HAS_FIGURES).select((pl.col("with_outcome") - ARRIVED).clip(0).sum()).item())
 
 
 def _recent_slices(history: History, last: date) -> pl.DataFrame:

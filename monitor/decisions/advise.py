@@ -14,7 +14,7 @@ from calibrant.monitor.decisions.window import choose_window
 from calibrant.monitor.findings import SUPERSEDED, Finding, IncidentKind
 from calibrant.monitor.history import History
 from calibrant.monitor.incidents.incident import Incident
-from calibrant.monitor.joint import joined
+from calibrant.monitor.joint import join_findings
 from calibrant.monitor.slices import SLICE, Slice
 from calibrant.monitor.summary import roll_up
 
@@ -78,7 +78,7 @@ def _advise_outputs(
         own = history.outputs[name := plan.filter("is_advised")["output"].item()]
         foremost = of(name, replace(own, model=own.model.model_copy(update={"costs": costs})))
     found = [replace(each, output=name) for name, own in decisions.items() for each in own.findings]
-    findings = joined(found, history)
+    findings = join_findings(found, history)
     kept = {each.slice: each for own in decisions.values() for each in own.kept}
     on_hold = tuple(each for part, each in kept.items() if all(part != new.slice for new in findings))
     return replace(foremost, findings=findings, kept=on_hold, outputs=decisions, output=name, plan=plan)

@@ -21,7 +21,7 @@ from calibrant.monitor.drift.waiting import reason_to_wait, waiting
 from calibrant.monitor.drift.watch import Watch
 from calibrant.monitor.findings import Extent, IncidentKind
 from calibrant.monitor.history import DayStatus, History
-from calibrant.monitor.joint import joined
+from calibrant.monitor.joint import join_findings
 from calibrant.monitor.kinds import Analysis, kind_of
 from calibrant.monitor.slices import ALL_ROWS
 
@@ -34,7 +34,7 @@ def check_drift(history: History, skip: Collection[date] = ()) -> DriftCheck:
     whole, checks = _check(history, skip), {name: _check(own, skip) for name, own in history.outputs.items()}
     if checks:
         return with_outputs(history, whole, checks)
-    return replace(whole, findings=joined(whole.findings, history))
+    return replace(whole, findings=join_findings(whole.findings, history))
 
 
 def _check(history: History, skip: Collection[date]) -> DriftCheck:

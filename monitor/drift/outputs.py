@@ -10,7 +10,7 @@ from calibrant.monitor.drift.findings import Alarm, Miscalibration
 from calibrant.monitor.drift.result import DriftCheck
 from calibrant.monitor.findings import Extent, IncidentKind, Offset
 from calibrant.monitor.history import History
-from calibrant.monitor.joint import joined
+from calibrant.monitor.joint import join_findings
 from calibrant.monitor.kinds import kind_of
 from calibrant.monitor.slices import SLICE
 from calibrant.monitor.summary import roll_up
@@ -31,7 +31,7 @@ def with_outputs(history: History, whole: DriftCheck, checks: Mapping[str, Drift
     worst = slices.sort(pl.col("status").cast(_WORST_FIRST), "index", maintain_order=True)
     return replace(
         whole,
-        findings=joined(found, history),
+        findings=join_findings(found, history),
         outcomes_extent=_first_judged([check.outcomes_extent for check in every]),
         ranking_extent=_first_judged([check.ranking_extent for check in checks.values()]),
         slices=worst.unique(SLICE, keep="first", maintain_order=True).drop("index"),

@@ -49,13 +49,12 @@ def carried_forward(old: Entry, new: Entry, night: date) -> tuple[Entry, str | N
         new = replace(new, side=_side(old.incident) or old.side)
     if not old.incident.acknowledged or (old.incident.closed and not new.incident.closed):
         return replace(new, reminders={} if new.incident.closed else old.reminders), None
-    if why := None if new.incident.closed else _why_back(old, new.incident, night):
+    if not new.incident.closed and (why := _why_back(old, new.incident, night)):
         back = replace(new.incident, **_UNACKNOWLEDGED)  # type: ignore[arg-type]
         return replace(new, incident=back, accepted=None, reminders=dict.fromkeys(new.told, why)), why
     kept = replace(new.incident, **{name: getattr(old.incident, name) for name in _UNACKNOWLEDGED})
-    return replace(
-        new, incident=kept, accepted=_departure(kept) if old.accepted is None else old.accepted
-    ), None
+    accepted = _departure(kept) if old.accepted is None else old.accepted
+    return replace(new, incident=kept, accepted=accepted), None
 
 
 def _why_back(old: Entry, tonight: Incident, night: date) -> str | None:

@@ -36,13 +36,8 @@ _ENTRIES = pl.Schema(
     {**INCIDENTS, "lapsed": pl.Boolean(), "told": _TOLD, "accepted": pl.Float64(), "reminders": _REMINDERS}
     | {"side": pl.Int8(), "origin": pl.Struct(dict.fromkeys(Subject._fields, pl.String()))}
 )
-_SINCE_FORMAT_1 = [
-    *INCIDENTS.names()[INCIDENTS.names().index("closed_because") :],
-    "accepted",
-    "reminders",
-    "side",
-    "origin",
-]
+_SINCE_FORMAT_1 = INCIDENTS.names()[INCIDENTS.names().index("closed_because") :]
+_SINCE_FORMAT_1 += ["accepted", "reminders", "side", "origin"]
 
 
 @dataclass(frozen=True)

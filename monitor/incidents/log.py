@@ -71,9 +71,8 @@ def log_settings(config: Config, name: str, night: date) -> None:
     settings = dict(flattened(model.model_dump(mode="json", exclude_defaults=True)))
     settings["timezone"] = config.timezone
     settings["routes"] = [route.model_dump(mode="json", exclude_defaults=True) for route in routes] or None
-    settings["channels"] = [
-        channel_key(url.get_secret_value()) for route in routes for url in route.urls
-    ] or None
+    keys = [channel_key(url.get_secret_value()) for route in routes for url in route.urls]
+    settings["channels"] = keys or None
     last = {key: new for event in read_log(folder) for key, (_, new) in event.changes.items()}
     if last.get("routes") and "channels" not in last:  # an older log, to which they are no change
         last["channels"] = settings["channels"]
@@ -82,10 +81,7 @@ def log_settings(config: Config, name: str, night: date) -> None:
         )
     pairs = {key: [last.get(key), settings.get(key)] for key in last | settings}
     if changes := {key: [old, new] for key, (old, new) in pairs.items() if old != new}:
-        append(
-            folder,
-            [Event(night, Act.SETTINGS, detail=CHANGED if last else FIRST, changes=changes)],
-        )
+        append(folder, [Event(night, Act.SETTINGS, detail=CHANGED if last else FIRST, changes=changes)])
 
 
 def _lines(store_folder: Path) -> list[bytes]:

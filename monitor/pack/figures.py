@@ -35,13 +35,13 @@ class ModelPack:
 
     scope: Scope
     assessment: Assessment
-    incidents: tuple[Incident, ...]
-    """Those that were open in the period, or have been since."""
-    log: tuple[Event, ...]
     limits: tuple[Reading, ...]
     tables: Mapping[str, pl.DataFrame | Missing]
     migration: Migration | Missing | None
     decision: Decision
+    incidents: tuple[Incident, ...] = ()
+    """Those that were open in the period, or have been since."""
+    log: tuple[Event, ...] = ()
 
 
 def gather_packs(scope: Scope) -> list[ModelPack]:
@@ -53,11 +53,10 @@ def gather_packs(scope: Scope) -> list[ModelPack]:
     )
     incidents = tuple(each for each in ledger if (each.cleared or each.closed or scope.first) >= scope.first)
     packs = [replace(_gathered(scope, assessment, decision), incidents=incidents, log=read_log(scope.folder))]
-    for name, own in (
-        assessment.outputs.items() if kind_of(scope.model).of_each.offers(Analysis.BACKTESTS) else ()
-    ):
-        part = replace(scope, history=with_design(own.history), whole=scope.history)
-        packs.append(_gathered(part, own, decision.outputs[name]))
+    if kind_of(scope.model).of_each.offers(Analysis.BACKTESTS):
+        for name, own in assessment.outputs.items():
+            part = replace(scope, history=with_design(own.history), whole=scope.history)
+            packs.append(_gathered(part, own, decision.outputs[name]))
     return packs
 
 
@@ -89,8 +88,6 @@ def _gathered(scope: Scope, assessment: Assessment, decision: Decision) -> Model
     return ModelPack(
         scope,
         assessment,
-        (),
-        (),
         period_limits(scope, assessment.limits),
         {name: table if isinstance(table, Missing) else steady(table) for name, table in tables.items()},
         _tried(migration, scope) if kind.offers(Analysis.BACKTESTS) else None,

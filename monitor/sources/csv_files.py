@@ -24,7 +24,7 @@ MAX_TITLE_ROWS = 10
 _DUCKDB_ENCODINGS = ("utf-8", "utf-16", "latin-1")
 _BATCH_ROWS = 16_384
 # Compressing the copy, or listing the values of an id, would cost more than the parse.
-_PLAINLY = {
+_QUICK_TO_WRITE = {
     "compression": "none",
     "write_statistics": False,
     "dictionary_pagesize_limit": 2**15,
@@ -60,7 +60,7 @@ def _parsed(connection: Connection, table: Table, file: str) -> Parsed:
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = connection.sql(f"SELECT * EXCLUDE ({FILE_COLUMN}) FROM {table.relation}")
     with rows.to_arrow_reader(_BATCH_ROWS) as batches:  # pyarrow writes text twice as fast as DuckDB does
-        write_batches(path, batches.schema, batches, **_PLAINLY)
+        write_batches(path, batches.schema, batches, **_QUICK_TO_WRITE)
     return Parsed(path, tuple(table.own_columns), tuple(table.headings.items()))
 
 

@@ -62,11 +62,8 @@ def faults(
     kind: Kind, predictions: Sequence[str], columns: Sequence[str], is_long: bool = False
 ) -> list[tuple[Reason, pl.Expr]]:
     """The tests on a row's own values."""
-    found = (
-        [(Reason.INCOMPLETE, pl.any_horizontal(pl.col(predictions).is_nan().fill_null(True)))]
-        if is_long
-        else []
-    )
+    is_incomplete = pl.any_horizontal(pl.col(predictions).is_nan().fill_null(True))
+    found = [(Reason.INCOMPLETE, is_incomplete)] if is_long else []
     found += [(Reason(reason), test) for reason, test in kind.checks(predictions).items()]
     if "weight" in columns:
         found += [(Reason.BAD_WEIGHT, outside(["weight"], 0, LARGEST_AMOUNT))]

@@ -84,7 +84,7 @@ def _with_losses_tonight(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame)
         new = pl.col("new_arrivals").fill_null(0)
         if not outcomes.is_events_only:  # where a new one may instead be an old one, revised
             suspects = days.filter(new > 0, fall["outcomes"] + new > 0)
-            is_proved = pl.col("day").is_in(_with_rows_bereft(plan, suspects, remade))
+            is_proved = pl.col("day").is_in(_days_that_lost_outcomes(plan, suspects, remade))
             new = (
                 pl.when(is_proved | pl.col("frozen"))
                 .then(pl.min_horizontal(new, pl.col("lacking_now") - fall["outcomes"]))
@@ -120,7 +120,7 @@ def _new_arrivals(stored: pl.DataFrame, remade: pl.DataFrame) -> pl.DataFrame:
     return arrivals.group_by("day").agg(new_arrivals=pl.sum("rows"))
 
 
-def _with_rows_bereft(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> list[date]:
+def _days_that_lost_outcomes(plan: Plan, stored: pl.DataFrame, remade: pl.DataFrame) -> list[date]:
     """The days on which a row has surely lost its outcome: some cell now has more rows without one.
 
     Neither an arrival nor a revision can do that, while the predictions and the settings are the same.

@@ -18,13 +18,7 @@ from calibrant.monitor.store import replace_file
 from calibrant.monitor.store.state import read_state
 
 # Each rests on its own day's sums alone, so that a day once written stays right.
-OF_SUMS: tuple[str, ...] = (
-    "events",
-    "mean_prediction",
-    "mean_outcome",
-    "bias",
-    "observed_over_expected",
-)
+OF_SUMS: tuple[str, ...] = ("events", "mean_prediction", "mean_outcome", "bias", "observed_over_expected")
 OF_SUMS += ("brier", "log_loss", "mae", "rmse", "wape", "coverage", "accuracy", "wis")
 OF_BINS = ("auc",)  # for all rows only: a slice's would have the whole store read again
 BATCH_CELLS = 3_000_000  # the days of so many are scored at a time, which bounds the memory

@@ -18,17 +18,11 @@ METHOD = (
 def verdict(record: Record, model: Model) -> str:
     if not record["n"]:
         return "No outcome is mature yet, so there is no verdict."
-    found = [
-        f"{word} on {listed(labels)}"
-        for word in ("better", "worse")
-        if (
-            labels := [
-                _in_prose(label)
-                for name, label in compared(model).items()
-                if record[f"{name}_verdict"] == word
-            ]
-        )
-    ]
+    found = []
+    for word in ("better", "worse"):
+        labels = (label for name, label in compared(model).items() if record[f"{name}_verdict"] == word)
+        if named := list(map(_in_prose, labels)):
+            found.append(f"{word} on {listed(named)}")
     finding = ", and ".join(found) or "not clearly better or worse"
     return f"Over {counted(record['n'], 'case')} with outcomes, the shadow is {finding}."
 

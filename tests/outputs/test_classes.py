@@ -14,7 +14,7 @@ from calibrant.monitor.config_file import load_config
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.history import set_aside_by_reason
 from calibrant.monitor.incidents import identify, read_incidents, record
-from calibrant.monitor.joint import joined
+from calibrant.monitor.joint import join_findings
 from calibrant.reports.wording import incident_of, with_incidents
 
 
@@ -169,7 +169,8 @@ def test_a_move_that_first_shows_in_the_ranking_becomes_a_drift_and_keeps_its_id
     (fall,) = (replace(part, opened=day(120)) for part in move.parts if part.kind == "ranking")
     drifts = [part for part in move.parts if part.kind == "drift"]
     nights = [
-        [incident_of(each, history) for each in joined(parts, history)] for parts in ([fall], [fall, *drifts])
+        [incident_of(each, history) for each in join_findings(parts, history)]
+        for parts in ([fall], [fall, *drifts])
     ]
     (first,), (later,) = (record(world.store, found, day(139)) for found in nights)
     assert (first.kind, later.kind) == ("ranking", "drift")

@@ -12,7 +12,7 @@ from calibrant.monitor.assessment import assess
 from calibrant.monitor.checks import check_data
 from calibrant.monitor.findings import Finding, IncidentKind
 from calibrant.monitor.incidents import read_incidents
-from calibrant.monitor.joint import joined
+from calibrant.monitor.joint import join_findings
 from calibrant.monitor.slices import Slice
 from calibrant.reports.wording import with_incidents
 
@@ -108,7 +108,7 @@ def test_an_older_change_that_is_found_later_does_not_reopen_an_incident(world):
     alike = {"kind": IncidentKind.DRIFT, "cause": "level", "output": "0.25"}
     brief = Finding(slice=Slice.of("h", "1"), started=day(100), opened=day(100), closed=day(120), **alike)
     slow = Finding(started=day(10), opened=day(300), **alike)
-    assert [each.closed for each in joined([brief, slow], world.history())] == [day(120), None]
+    assert [each.closed for each in join_findings([brief, slow], world.history())] == [day(120), None]
 
 
 def test_an_incident_keeps_its_id_and_says_which_leads_are_off_now(world, calibrant):
@@ -135,7 +135,7 @@ def test_every_lead_stands_for_all_rows_and_some_leads_do_not(world):
     incidents(world, random_walks(5, 7))
     alike = {"kind": IncidentKind.DRIFT, "cause": "level", "output": "0.25"}
     found = [Finding(slice=Slice.of("h", str(h)), opened=day(7 * h), **alike) for h in range(1, LEADS + 1)]
-    (some,), (every,) = (joined(each, world.history()) for each in (found[:-1], found))
+    (some,), (every,) = (join_findings(each, world.history()) for each in (found[:-1], found))
     assert (str(some.now_in), str(every.now_in), str(every.slice)) == ("h = 1", "all rows", "h = 1")
 
 
