@@ -2,11 +2,13 @@
 
 import math
 import re
-from unicodedata import category
+from unicodedata import category, normalize
 
 import polars as pl
 
 _CONTROL_CODE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # a tab or a line break is data
+ODD_SPACES = "\xa0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -30,8 +32,9 @@ def counted(count: int, thing: str) -> str:
 
 
 def as_label(value: object) -> str:
-    """In lower case as DuckDB has it: letter by letter, so İ is i and a last Σ is σ."""
-    return "".join(letter.lower()[0] for letter in str(value).strip())
+    """As it looks, and in lower case as DuckDB has it: letter by letter, so İ is i and a last Σ is σ."""
+    spaced = str(value).translate(str.maketrans(ODD_SPACES, " " * len(ODD_SPACES), INVISIBLE))
+    return "".join(letter.lower()[0] for letter in normalize("NFC", spaced.strip()))
 
 
 def printable(text: str) -> str:

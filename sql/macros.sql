@@ -8,6 +8,11 @@ CREATE TEMP MACRO stripped(x) AS CASE
     ELSE nullif(trim(x, ' ' || chr(9) || chr(160)), '')
 END;
 
+-- An accent may be one letter or two, and a space may be of many kinds.
+CREATE TEMP MACRO as_it_looks(x) AS nfc_normalize(stripped(
+    translate(x, {{ (odd_spaces + invisible) | literal }}, {{ (' ' * odd_spaces | length) | literal }})
+));
+
 -- A warehouse writes \N for a null, and SAS a dot.
 CREATE TEMP MACRO is_blank(x) AS
     coalesce(lower(stripped(x)) IN ('na', 'n/a', '#n/a', 'nan', 'nat', 'null', '\n', '-', '.'), true);
@@ -18,7 +23,10 @@ CREATE TEMP MACRO float_text(x) AS
 
 CREATE TEMP MACRO label_text(x) AS CASE
     WHEN x::VARCHAR IN ('0', '1', 'true', 'false') THEN x::VARCHAR
-    WHEN NOT is_blank(x::VARCHAR) THEN regexp_replace(lower(stripped(x::VARCHAR)), '^(\d+)[.,]0+$', '\1')
+    WHEN is_blank(x::VARCHAR) THEN NULL
+    ELSE regexp_replace(lower(
+        CASE WHEN strlen(x::VARCHAR) = length(x::VARCHAR) THEN stripped(x::VARCHAR) ELSE as_it_looks(x::VARCHAR) END
+    ), '^(\d+)[.,]0+$', '\1')
 END;
 
 -- 2 stands for an unknown label. One byte a row keeps a large join in memory.

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from calibrant.monitor.sources.table import EPOCH_FORMATS, EXCEL_SERIAL
+from calibrant.monitor.text import as_label
 
 MOST = 0.9  # of a column's values, so that a few stray ones do not hide what it is
 
@@ -136,7 +137,8 @@ class SampledColumn:
 
     @cached_property
     def labels(self) -> pl.Series:
-        lowered = self.text.str.replace_many(["İ", "Σ"], ["i", "σ"]).str.to_lowercase()  # as `as_label` does
+        unusual = self.text.filter(self.text.str.len_bytes() > self.text.str.len_chars()).unique()
+        lowered = self.text.replace({text: as_label(text) for text in unusual}).str.to_lowercase()
         return lowered.str.replace(r"^(\d+)[.,]0+$", "$1")
 
     @cached_property

@@ -11,6 +11,7 @@ import polars as pl
 from calibrant.monitor.errors import CalibrantError, DataError, SourceBusyError
 from calibrant.monitor.locations import Variables
 from calibrant.monitor.scratch import scratch_folder
+from calibrant.monitor.text import INVISIBLE, ODD_SPACES
 from calibrant.sql import literal, query
 
 Connection = duckdb.DuckDBPyConnection
@@ -62,7 +63,7 @@ def connect(reading: object, timezone: str = "UTC") -> Iterator[Connection]:
 def _opened() -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
     connection.execute("SET enable_progress_bar = false")
-    connection.execute(query("macros"))
+    connection.execute(query("macros", odd_spaces=ODD_SPACES, invisible=INVISIBLE))
     return connection
 
 

@@ -25,8 +25,6 @@ EPOCH_FORMATS = {
 EXCEL_SERIAL = "excel_serial"
 NULL_TYPE = '"NULL"'
 
-_SPACES = "\xa0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-_INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
 _RAGGED = " If those are not its header, mend the line that has too many or too few fields."
 
 
@@ -116,10 +114,7 @@ class Table:
         text, raw = self.text(column, selected_as), f"{selected_as or self.raw(column)}::VARCHAR"
         if not self.is_text(column):
             return text
-        spaced = f"translate({raw}, '{_SPACES}{_INVISIBLE}', '{' ' * len(_SPACES)}')"
-        return (
-            f"CASE WHEN strlen({raw}) = length({raw}) THEN {text} ELSE nfc_normalize(stripped({spaced})) END"
-        )
+        return f"CASE WHEN strlen({raw}) = length({raw}) THEN {text} ELSE as_it_looks({raw}) END"
 
     def identity(self, column: str) -> str:
         if digits := {"FLOAT": 24, "DOUBLE": 53}.get(self.type(column)):

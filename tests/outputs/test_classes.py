@@ -205,6 +205,17 @@ def test_labels_match_in_any_alphabet(world):
     assert binary.fill().days["events"].sum() == (rows["y"] == names[0]).sum()
 
 
+def test_labels_that_look_alike_are_one_class(world):
+    spelt = {"bird": "cafe\u0301", "cat": "big\xa0cat", "dog": "d\u200bog"}
+    rows = classified()
+    mixed = pl.when(pl.col("id") % 2 == 0).then(pl.col("y").replace(spelt))
+    plain = {"bird": "café", "cat": "big cat"}
+    world.write("p.parquet", rows.with_columns(y=mixed.otherwise(pl.col("y").replace(plain))))
+    history = configured(world, {"value": {"café": "p_bird", "big\xa0cat": "p_cat", "dog": "p_dog"}}).fill()
+    for label, name in (plain | {"dog": "dog"}).items():
+        assert history.outputs[name].days["events"].sum() == (rows["y"] == label).sum()
+
+
 def test_swapped_columns_are_caught_before_any_outcome(world):
     rows, is_late = classified(days=60), pl.col("day") >= day(57)
     rows = rows.with_columns(
