@@ -32,6 +32,7 @@ END;
 -- 2 stands for an unknown label. One byte a row keeps a large join in memory.
 CREATE TEMP MACRO label_outcome(x, positive, negative) AS (CASE
     WHEN list_contains(negative::VARCHAR[], lower(x::VARCHAR)) THEN 0
+    WHEN list_contains(positive, lower(x::VARCHAR)) THEN 1
     WHEN list_contains(positive, label_text(x)) THEN 1
     WHEN list_contains(negative::VARCHAR[], label_text(x)) THEN 0
     WHEN label_text(x) IS NOT NULL THEN 2
