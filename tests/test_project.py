@@ -50,9 +50,11 @@ def test_imports_run_one_way_inside_the_monitor():
 def test_only_the_kinds_and_the_guesses_of_init_test_a_kind_by_its_name():
     files = [file for layer in LAYERS for file in (ROOT / layer).rglob("*.py")]
     testing = {
-        file.parent.name for file in files if re.search(r'kind\S* [!=]= "(prob|num)', file.read_text("utf-8"))
+        file.parent.name
+        for file in files
+        if re.search(r'kind\S* [!=]= "(prob|num|multi|quant)', file.read_text("utf-8"))
     }
-    assert testing <= {"kinds", "onboarding", "drift"}
+    assert testing <= {"kinds", "onboarding"}
 
 
 def test_help_imports_no_heavy_library():
