@@ -164,6 +164,8 @@ class History:
         """Whether its rows were drawn by outcome, so that each stands for as many cases as its weight."""
         if not (self.model.predictions.weight and kind_of(self.model).has_labels):
             return False
+        if self.outputs:  # a sample is drawn by class, and not by whether the likeliest came true
+            return any(each.is_sampled for each in self.outputs.values())
         return is_drawn_by_outcome(self.in_outline.summary.bins)
 
     @cached_property

@@ -4,6 +4,8 @@ The alarm and the back-tests count rows. Among the rows that such a sample kept,
 prediction's times k = w₀ ÷ w₁, the weight of a non-event over that of an event: prior correction, run backwards.
 """
 
+from datetime import date
+
 import polars as pl
 from polars import col
 
@@ -17,16 +19,19 @@ SPREADS = 2  # of the events' weights, relative to their mean. Exposures overlap
 _BAND = outline_group(col("bin"))
 
 
-def as_sampled(bins: pl.LazyFrame, is_sampled: bool, by_bin: bool = False) -> pl.LazyFrame:
+def as_sampled(
+    bins: pl.LazyFrame, is_sampled: bool, by_bin: bool = False, last_whole: date = date.max
+) -> pl.LazyFrame:
     """A probability model's cells, with `sum_p` and `sum_p2` as the chances of an event in the rows that were kept.
 
     `population` has the rows that a cell stands for, were an event to stand for one. Weights are taken
     `by_bin` for a test of narrow bands, which would notice a rate of sampling that changes at a cutoff.
+    After the day `last_whole`, the outcomes that are in are a skewed few, so the rate stays as it was on that day.
     """
     if not is_sampled:
         return bins.with_columns(population="n")
     for outcome in (0, 1):
-        bins = _with_usual_weight(bins, outcome, by_bin)
+        bins = _with_usual_weight(bins, outcome, by_bin, last_whole)
     k, p = (col("w0") / col("w1")).fill_nan(1).clip(1e-9, 1e9), col("sum_p") / col("n")
     kept, slope = k * p / (1 + (k - 1) * p), k / (1 + (k - 1) * p) ** 2
     spread = (col("sum_p2") - col("n") * p**2) * slope**2
@@ -59,7 +64,7 @@ def is_drawn_by_outcome(bins: pl.LazyFrame) -> bool:
     return bool(bands.filter(col("log_ratio").is_finite()).select(is_apart).collect().item())
 
 
-def _with_usual_weight(bins: pl.LazyFrame, outcome: int, by_bin: bool) -> pl.LazyFrame:
+def _with_usual_weight(bins: pl.LazyFrame, outcome: int, by_bin: bool, last_whole: date) -> pl.LazyFrame:
     """That of the slice and band of scores, times a factor for the day, since the rate of sampling may change."""
     mean, name = _mean_weight(outcome), f"w{outcome}"
     means = [mean.over(*SLICE, _BAND), mean.over(SLICE), mean]
@@ -67,5 +72,6 @@ def _with_usual_weight(bins: pl.LazyFrame, outcome: int, by_bin: bool) -> pl.Laz
         fine = col("bin").bin_intervals(score_edges().to_list(), labels=False)
         means.insert(0, pl.when(_total(outcome, col("n")) >= LEAST_ROWS).then(mean).over(*SLICE, fine))
     bins = bins.with_columns(pl.coalesce(means).alias(name))
-    factor = _total(outcome, col("weight")) / _total(outcome, col("n") * col(name))
-    return bins.with_columns(col(name) * factor.over("day").fill_nan(1))
+    is_whole = col("day") <= last_whole
+    factor = _total(outcome, col("weight") * is_whole) / _total(outcome, col("n") * col(name) * is_whole)
+    return bins.with_columns(col(name) * factor.over(col("day").clip(upper_bound=last_whole)).fill_nan(1))

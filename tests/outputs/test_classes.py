@@ -253,3 +253,19 @@ def test_a_second_move_names_its_own_classes_and_not_those_of_the_first(world):
     drifts = [each for each in with_incidents(assess(world.fill(149))).incidents if each.kind == "drift"]
     assert [set(each.outputs) for each in drifts] == [{"bird", "dog"}, {"cat", "fox"}]
     assert drifts[1].message.startswith("A move from fox to cat.")
+
+
+def test_a_sample_drawn_by_class_raises_nothing_even_while_its_common_class_is_awaited(world):
+    rows, is_dog = classified(days=130, rows_a_day=300, lean=(-1.5, 0, 2)), pl.col("y") == "dog"
+    delay = pl.when(is_dog).then(10).otherwise(pl.col("id") % 7)
+    rows = rows.with_columns(w=1 + 4 * is_dog, seen=pl.col("day") + pl.duration(days=delay))
+    world.write("p.parquet", rows.filter(pl.col("id") % pl.col("w") == 0))
+    configured(world, {"weight": "w"}, {"value": "y", "time": "seen"}, horizon_days=10)
+    found = assess(world.fill(129))
+    assert found.findings == ()
+    birds = found.drift.outputs["bird"].provisional
+    assert (
+        birds.observed
+        == rows.filter(pl.col("day") >= birds.first, pl.col("seen") <= day(129), y="bird").height
+    )
+    assert birds.expected == pytest.approx(birds.observed, rel=0.3)
