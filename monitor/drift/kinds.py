@@ -73,8 +73,8 @@ class ProbabilitySignals:
         is_known, predicted = has_outcome(summary.kind), pl.col("sum_p")
         outcome, squares = pl.col("outcome").fill_null(0), pl.col("sum_p2") * is_known
         terms = N * is_known, N * outcome, predicted * is_known, predicted * outcome, squares, N, predicted
-        whole_days = [] if model.outcomes.is_events_only else history.mature_days
-        bins = as_sampled(summary.bins, history.is_sampled, last_whole=max(whole_days, default=date.max))
+        last_whole = date.max if model.outcomes.is_events_only else max(history.mature_days, default=date.max)
+        bins = as_sampled(summary.bins, history.is_sampled, last_whole=last_whole)
         cells = roll_up(bins, outline_group(pl.col("bin")), *terms, pl.col("population") * is_known)
         if cells is None:
             return None, None
