@@ -45,6 +45,7 @@ _WORDS = {
 # Of single digits only 5 is a level, since q1 to q4 are quarters.
 _QUANTILE = re.compile(
     r"(?i)(?:(?<![a-z0-9])(?:p|q|quantile|percentile)[ _(-]?(?P<marked>0?\.\d+|\d\d?[._]\d+|\d\d\d?|5)\)?"
+    r"|(?<![a-z0-9])(?:(?P<low>lo|lower)|hi|upper)[ ._-]?(?P<width>[5-9][05]|99)"
     r"|(?<![a-z0-9.])(?P<bare>0\.\d+|\d\d?(?:\.\d+)?(?=%))%?)$"
 )
 _DAYS = [
@@ -85,9 +86,11 @@ class SampledColumn:
 
     @cached_property
     def level(self) -> float | None:
-        """Of the quantile that it is named as, as `p90`, `q0.9`, `q975` and `0.9` are."""
+        """Of the quantile that it is named as, as `p90`, `q0.9`, `q975`, `0.9` and `hi-80` are."""
         if not (named := _QUANTILE.search(self.name)):
             return None
+        if named["width"]:
+            return (100 + int(named["width"]) * (-1 if named["low"] else 1)) / 200
         if named["bare"] and self.stem and not replace(self, name=self.stem).is_named("prediction"):
             return None  # such as ridge_0.1
         digits = (named["marked"] or named["bare"]).replace("_", ".")

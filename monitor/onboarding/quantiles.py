@@ -34,9 +34,21 @@ def in_columns(draft: Draft, scored: Sample, known: Sample, named: Sequence[Samp
     if len(found) > 1:
         options = " or ".join(map(toml, tables[:3]))
         draft.ask(VALUE, f"there are several sets of quantiles, and each is a model. Write {options}.")
-    draft.guess(VALUE, tables[0], "they are named as the quantiles of one forecast.")
     columns = [c for each in found for c in each.values()]
+    if not named and len(found) == 1 and (point := _point_forecast(found[0], scored)):
+        why = f"it is the point forecast. For its intervals, add a model with value = {toml(tables[0])}."
+        draft.guess(VALUE, point.name, why)
+        return scored.standing_for(columns, point)
+    draft.guess(VALUE, tables[0], "they are named as the quantiles of one forecast.")
     return scored.standing_for(columns, scored[tables[0][central(list(tables[0]))]])
+
+
+def _point_forecast(bounds: dict[float, SampledColumn], scored: Sample) -> SampledColumn | None:
+    """The column that these are named after. It may be a mean, so it cannot stand in for a median that they lack."""
+    stem = bounds[min(bounds)].stem.strip(" ._-")
+    return (
+        None if 0.5 in bounds else next((c for c in scored.columns if c.is_number and c.name == stem), None)
+    )
 
 
 def _are_quantiles(draft: Draft, columns: dict[float, SampledColumn], scored: Sample, known: Sample) -> bool:

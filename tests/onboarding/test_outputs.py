@@ -131,6 +131,7 @@ def test_inputs_that_look_like_outputs_stay_inputs(newcomer, loans):
     [
         (["P10", "P25", "P50", "P75", "P90"], LEVELS),
         (LEVELS, LEVELS),
+        (["Lo 80", "Lo 50", "p50", "Hi 50", "Hi 80"], LEVELS),
         ([f"yhat_{level}" for level in LEVELS], LEVELS),
         (["q025", "q05", "q50", "q95", "q975"], ["0.025", "0.05", "0.5", "0.95", "0.975"]),
         (["2.5%", "5%", "50%", "95%", "97.5%"], ["0.025", "0.05", "0.5", "0.95", "0.975"]),
@@ -147,6 +148,14 @@ def test_each_quantile_column_finds_its_level(newcomer, columns, levels):
 def test_bounds_with_no_level_are_no_quantiles(newcomer):
     newcomer.write("f.csv", DEMAND.select("day", "y", yhat="q0.5", yhat_lower="q0.1", yhat_upper="q0.9"))
     assert newcomer.init("f.csv")["predictions"]["value"] == "yhat"
+
+
+def test_a_point_forecast_is_known_by_its_intervals(newcomer, world):
+    bounds = {"ETS-lo-80": "q0.1", "ETS-hi-80": "q0.9"}
+    newcomer.write("f.csv", DEMAND.select("day", "y", ETS="q0.5", **bounds))
+    model = newcomer.init("f.csv")
+    assert (model["predictions"]["value"], model["outcomes"]["value"]) == ("ETS", "y")
+    assert '{ "0.1" = "ETS-lo-80", "0.9" = "ETS-hi-80" }' in world.config.read_text()
 
 
 def mean_loss(rows):
