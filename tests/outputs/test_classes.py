@@ -252,7 +252,7 @@ def test_a_second_move_names_its_own_classes_and_not_those_of_the_first(world):
     configured(world.write("p.parquet", rows), {"value": CLASS_COLUMNS | {"fox": "p_fox"}})
     drifts = [each for each in with_incidents(assess(world.fill(149))).incidents if each.kind == "drift"]
     assert [set(each.outputs) for each in drifts] == [{"bird", "dog"}, {"cat", "fox"}]
-    assert drifts[1].message.startswith("A move from fox to cat.")
+    assert drifts[1].message.startswith("A move from fox to cat: ")
 
 
 def test_a_sample_drawn_by_class_raises_nothing_even_while_its_common_class_is_awaited(world):
