@@ -10,7 +10,7 @@ import polars as pl
 from cyclopts import Parameter
 
 from calibrant.cli import figures
-from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, Format, ModelName, OutputFormat
+from calibrant.cli.options import DEFAULT_CONFIG, ConfigFile, Format, ModelName, Output, OutputFormat
 from calibrant.cli.output import print_csv, print_json, stderr
 from calibrant.monitor.config_file import load_config, select_models
 from calibrant.monitor.errors import UsageError
@@ -30,6 +30,7 @@ def explain(
     config: ConfigFile = DEFAULT_CONFIG,
     model: ModelName = None,
     incident: Annotated[str | None, Parameter(help="The id of a drift or miscalibration.")] = None,
+    output: Output = None,
     first: Annotated[date | None, Parameter(name="--from", help="The first day.")] = None,
     last: Annotated[date | None, Parameter(name="--to", help="The last day.")] = None,
     format: OutputFormat = "table",
@@ -46,7 +47,7 @@ def explain(
         name for name in names if settings.models[name].features or settings.models[name].segments
     ] or names
     found = [
-        (name, api.explain_model(settings, name, incident, first, last), settings.models[name])
+        (name, api.explain_model(settings, name, incident, first, last, output), settings.models[name])
         for name in names
     ]
     print_explanations(found, format)

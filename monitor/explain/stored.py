@@ -35,7 +35,11 @@ Span = tuple[date, date]
 
 
 def explain_incident(
-    config: Config, history: History, incident: Incident, folder: Path | None = None
+    config: Config,
+    history: History,
+    incident: Incident,
+    folder: Path | None = None,
+    output: str | None = None,
 ) -> Explanation:
     """A drift is set against the reference, so that what was always off is not blamed for it."""
     if incident.kind not in EXPLAINED:
@@ -46,7 +50,7 @@ def explain_incident(
     days = incident.prediction_days
     span = days["from"], days.get("until", date.max)
     reference = history.reference if incident.kind == IncidentKind.DRIFT else None
-    output = next(iter(incident.outputs), None)
+    output = output or next(iter(incident.outputs), None)
     return explain_days(config, history, span, reference, incident.slice, folder, output)
 
 
