@@ -72,7 +72,7 @@ def _volume(figures: DataFigures) -> Iterator[Markup]:
     )
     if figures.volume["share"].count():
         title, marks = "Share of rows with an outcome", [series.line("share")]
-        note = "On mature days. Rows with no outcome are left out of the figures."
+        note = "On mature days. Any other rows are left out of the figures."
         yield series.chart(title, note, marks, lambda row: percent(row["share"]), scales.percentage, [0, 1])
 
 

@@ -47,7 +47,7 @@ def backtests(
     p = (table["expected"] / table["n"]).to_numpy().clip(0, 1)
     with np.errstate(all="ignore"):
         tests = {
-            "jeffreys": special.betainc(events + 0.5, n - events + 0.5, p),
+            "jeffreys": np.where(p + events > 0, special.betainc(events + 0.5, n - events + 0.5, p), np.nan),
             "binomial": np.where(events == 0, 1, special.betainc(events, n - events + 1, p)),
             "z_test": special.ndtr((n * p - events) / np.sqrt(n * p * (1 - p))),
             "hosmer_lemeshow": special.chdtrc(

@@ -186,6 +186,8 @@ def describe_obstacle(extent: Extent, model: Model) -> str:
     if not isinstance(extent, Waiting):
         return "Nothing has been judged."
     things, (first, last) = name_of(extent.quantity, model), extent.reference or (date.min, date.min)
+    if model.outputs and extent.quantity is Quantity.EVENTS:
+        things = "wrong predictions"  # which an accurate model is short of
     needs = f"{extent.least_days} complete days with outcomes and {extent.least_count} {things}, seen or predicted"
     when = f" The first verdict is expected on {extent.due}." if extent.due else ""
     match extent.obstacle:

@@ -93,8 +93,8 @@ def planning(plan: pl.DataFrame, costs: Costs, over: str) -> tuple[str, str]:
     """Which quantile to plan on, and why."""
     chosen, second, *_ = plan.sort(~pl.col("is_advised"), "cost", "output").to_dicts()
     why = (
-        f"As it stands it would have cost {rough_money(chosen['cost'], costs)} over {over}, against "
-        f"{rough_money(second['cost'], costs)} for the {second['output']} quantile."
+        f"On all rows, that quantile as it stands would have cost {rough_money(chosen['cost'], costs)} over "
+        f"{over}, against {rough_money(second['cost'], costs)} for the {second['output']} quantile."
     )
     return f"Plan on the {chosen['output']} quantile.", why
 

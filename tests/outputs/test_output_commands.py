@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from output_rows import CLASS_COLUMNS, CLASSES, QUANTILE_COLUMNS, classified, forecast
+from output_rows import CLASS_COLUMNS, CLASSES, QUANTILE_COLUMNS, classified, forecast, relabelled
 from worlds import World, day
 
 ROWS = classified(days=20, rows_a_day=300).with_columns(fp=1.0, fn=4.0)
@@ -76,3 +76,29 @@ def test_metrics_gives_the_whole_and_each_class_with_only_their_own_metrics(pets
     assert cats in calibrant(*asked, "--output", "cat").out
     assert "m: dog" in calibrant(*asked, "--show", "backtests").out
     assert calibrant(*asked, "--show", "confusion").out.count("Came true") == 3
+
+
+def test_explain_searches_the_class_that_is_asked_for(world, calibrant):
+    rows = relabelled(ROWS, "cat", "bird", 0.5, pl.col("region") == "north")
+    world.write("p.parquet", rows).configure(
+        {"value": CLASS_COLUMNS}, kind="multiclass", segments=["region"]
+    ).fill(19)
+    (rule,) = calibrant("explain", "--config", world.config, "--output", "Bird", "--format", "json").json
+    north = rows.filter(region="north")
+    assert (rule["rule"], rule["observed"]) == ("region = north", (north["y"] == "bird").sum())
+    assert rule["expected"] == pytest.approx(north["p_bird"].sum())
+
+
+def test_a_class_with_no_chance_and_no_case_fails_no_backtest(world, calibrant):
+    world.write("p.parquet", ROWS.with_columns(p_fox=0.0))
+    world.configure({"value": CLASS_COLUMNS | {"fox": "p_fox"}}, kind="multiclass").fill(19)
+    asked = "--output", "fox", "--show", "backtests", "--format", "json"
+    overall = calibrant("metrics", "--config", world.config, *asked).json[-1]
+    assert (overall["events"], overall["jeffreys"], overall["binomial"]) == (0, None, 1)
+
+
+def test_an_accurate_model_waits_for_wrong_predictions(world):
+    world.write("p.parquet", classified(days=100, lean=(0, 0, 12)))
+    verdict = world.configure({"value": CLASS_COLUMNS}, kind="multiclass").night(99).record
+    assert verdict["status"] == "waiting"
+    assert "20 wrong predictions" in verdict["headline"]
