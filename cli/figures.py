@@ -19,9 +19,9 @@ TESTS = {
     "jeffreys": "Jeffreys",
     "binomial": "Binomial",
     "hosmer_lemeshow": "H-L",
-    "spiegelhalter": "Spiegelh.",
+    "spiegelhalter": "Spieg.",
 }
-BACKTESTS = {"n": "Rows", "events": "Events", "mean_prediction": "PD"} | TESTS
+BACKTESTS = {"n": "Rows", "events": "Events", "mean_prediction": "PD", "event_rate": "Rate"} | TESTS
 TESTS_NOTE = "P-values. Jeffreys and binomial are small when PD, the mean prediction, is too low."
 
 _OPTIONAL = ("pinball", "bic", "aic")

@@ -20,7 +20,7 @@ from calibrant.monitor.config_sources import Location, Outcomes, Score, listed_o
 from calibrant.monitor.config_sources import Points as Points
 from calibrant.monitor.config_sources import Predictions as Predictions
 from calibrant.monitor.config_sources import Source as Source
-from calibrant.monitor.kinds import KINDS, KindName, foreign_settings, kind_name
+from calibrant.monitor.kinds import KINDS, KindName, foreign_settings, kind_in_words, kind_name
 from calibrant.monitor.policy import FleetPolicy, ModelPolicy
 from calibrant.monitor.policy import Notify as Notify
 from calibrant.monitor.settings import (
@@ -233,7 +233,7 @@ class Model(ModelPolicy):
         given |= {f"predictions.{key}" for key in self.predictions.model_dump(exclude_defaults=True)}
         given |= {f'outcomes.missing = "{self.outcomes.missing}"'}
         if wrong := sorted(given & foreign_settings(self.kind)):
-            raise ValueError(f"is a {self.kind} model, which takes no `{wrong[0]}`. Remove it")
+            raise ValueError(f"is a {kind_in_words(self.kind)} model, which takes no `{wrong[0]}`. Remove it")
         return self
 
     @model_validator(mode="after")

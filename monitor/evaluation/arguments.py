@@ -8,7 +8,7 @@ from typing import Any
 from calibrant.monitor.config import Costs
 from calibrant.monitor.errors import UsageError
 from calibrant.monitor.evaluation.outputs import output_columns
-from calibrant.monitor.kinds import KINDS, KindName, foreign_settings
+from calibrant.monitor.kinds import KINDS, KindName, foreign_settings, kind_in_words
 from calibrant.monitor.metrics import MetricSettings
 
 
@@ -40,7 +40,9 @@ def checked_settings(
     if wrong := [
         key.removeprefix("outcomes.") for key in given if given[key] and key in foreign_settings(kind)
     ]:
-        raise UsageError(f"A {kind} model takes no `{wrong[0]}`. Remove it, or change the kind.")
+        raise UsageError(
+            f"A {kind_in_words(kind)} model takes no `{wrong[0]}`. Remove it, or change the kind."
+        )
     if labels["negative"] and not labels["positive"]:
         raise UsageError("`negative` is given without `positive`. Add the label of an event.")
     if quantile is not None and not 0 < quantile < 1:

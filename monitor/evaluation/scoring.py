@@ -23,7 +23,7 @@ from calibrant.monitor.evaluation.frames import readable
 from calibrant.monitor.evaluation.outputs import long_form_of, priced_plan
 from calibrant.monitor.evaluation.result import Evaluation, labelled, stacked
 from calibrant.monitor.explain.rules import explain_rows
-from calibrant.monitor.kinds import KINDS, Kind, KindName, kind_name, kind_of
+from calibrant.monitor.kinds import KINDS, Kind, KindName, kind_in_words, kind_name, kind_of
 from calibrant.monitor.kinds.outputs import OUTPUTS, output_column
 from calibrant.monitor.metrics import MetricSettings, metrics
 from calibrant.monitor.metrics.design import with_shared_outcomes
@@ -179,7 +179,7 @@ def _with_outcomes(rows: pl.DataFrame, missing: str, kind: KindName, quantile: f
     choices = ["unknown", "ignore", *([] if KINDS[kind].has_labels else ["zero"])]
     if missing not in choices:
         raise UsageError(
-            f"A {kind} model takes no `missing` of {missing!r}. Choose from: {', '.join(choices)}."
+            f"A {kind_in_words(kind)} model takes no `missing` of {missing!r}. Choose from: {', '.join(choices)}."
         )
     if missing == "zero":
         return rows.with_columns(pl.col("outcome").fill_null(0))

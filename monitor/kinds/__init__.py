@@ -24,6 +24,7 @@ __all__ = [
     "Table",
     "WrittenKind",
     "foreign_settings",
+    "kind_in_words",
     "kind_name",
     "kind_of",
 ]
@@ -56,6 +57,11 @@ def kind_of(model: Declared) -> Kind:
 def kind_name(written: KindName, has_outputs: bool) -> KindName:
     """Users call a forecast of several quantiles numeric, as they do one of a single quantile."""
     return QUANTILES.name if has_outputs and written == NUMERIC.name else written
+
+
+def kind_in_words(name: KindName) -> str:
+    """For messages, since no config names the kind `quantiles`."""
+    return "multi-quantile" if name == QUANTILES.name else name
 
 
 def foreign_settings(name: KindName) -> frozenset[str]:

@@ -15,7 +15,7 @@ from calibrant.monitor.config_file import load_config, select_models
 from calibrant.monitor.errors import DataError, UsageError
 from calibrant.monitor.history import DayStatus, History
 from calibrant.monitor.inputs.outlook import Outlook, outlook
-from calibrant.monitor.kinds import Analysis, Kind, kind_of
+from calibrant.monitor.kinds import Analysis, Kind, kind_in_words, kind_of
 from calibrant.monitor.metrics.backtests import backtests
 from calibrant.monitor.metrics.bands import as_written, model_edges, psi, reliability
 from calibrant.monitor.metrics.design import with_design
@@ -101,7 +101,8 @@ class StoredModel:
         """How often each class came true, for each class that was predicted as the likeliest."""
         if not self.kind.offers(Analysis.CONFUSION):
             raise UsageError(
-                f"A confusion matrix is for multiclass models, and {self.history.name} is {self.kind.name}."
+                f"A confusion matrix is for multiclass models, and {self.history.name} is "
+                f"{kind_in_words(self.kind.name)}."
             )
         return confusion(self._mature, by)
 
@@ -122,7 +123,7 @@ class StoredModel:
         """The p-values of a probability model's back-tests, for each band and for all bands together."""
         if not self.kind.offers(Analysis.BACKTESTS):
             raise UsageError(
-                f"Back-tests are for probability models, and {self.history.name} is {self.kind.name}."
+                f"Back-tests are for probability models, and {self.history.name} is {kind_in_words(self.kind.name)}."
             )
         model = self.history.model
         edges = model_edges(model, self._mature)

@@ -86,7 +86,7 @@ class Draft(dict[str, Any]):
         if not self.reasons.get(key):
             return line
         why = f"{'TO SETTLE' if self[key] == OPEN else 'Guess'}: {printable(self.reasons[key])}"
-        above = textwrap.fill(why, 104, initial_indent="# ", subsequent_indent="# ")
+        above = textwrap.fill(why, 104, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False)
         return f"{line}  # {why}" if len(line) + len(why) <= 100 else f"{above}\n{line}"
 
 

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from calibrant.monitor.kinds import kind_in_words
 from calibrant.monitor.pack import Migration, Missing, ModelPack
 from calibrant.reports.formats import Record
 from calibrant.reports.pack import governance
@@ -33,7 +34,7 @@ def pack_record(pack: ModelPack) -> Record:
         "changes": governance.change_records(pack),
         "advice": advice_text(pack),
     }
-    inapplicable = dict.fromkeys(_ALWAYS, Missing(f"a {scope.model.kind} model has none"))
+    inapplicable = dict.fromkeys(_ALWAYS, Missing(f"a {kind_in_words(scope.model.kind)} model has none"))
     parts = {**inapplicable, **pack.tables, **({"migration": pack.migration} if pack.migration else {})}
     for name, part in parts.items():
         if isinstance(part, Missing):

@@ -155,7 +155,7 @@ def test_a_point_forecast_is_known_by_its_intervals(newcomer, world):
     newcomer.write("f.csv", DEMAND.select("day", "y", ETS="q0.5", **bounds))
     model = newcomer.init("f.csv")
     assert (model["predictions"]["value"], model["outcomes"]["value"]) == ("ETS", "y")
-    assert '{ "0.1" = "ETS-lo-80", "0.9" = "ETS-hi-80" }' in world.config.read_text()
+    assert '{ "0.1" = "ETS-lo-80", "0.9" = "ETS-hi-80" }' in world.config.read_text().replace("\n# ", " ")
 
 
 def mean_loss(rows):
