@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from output_rows import LEVELS, QUANTILE_COLUMNS, forecast
+from scipy import stats
 from sklearn.metrics import mean_pinball_loss
 from worlds import day
 
@@ -85,3 +86,19 @@ def test_a_shift_of_every_quantile_is_one_incident(world):
     world.night(149)
     (incident,) = read_incidents(world.store)
     assert (incident.kind, sorted(incident.outputs)) == ("drift", LEVELS)
+
+
+def test_a_low_quantile_of_small_counts_may_be_zero_throughout(world):
+    rows, means = forecast(days=110), np.tile(np.linspace(0.1, 2, 100), 110)
+    right = {column: stats.poisson.ppf(float(level), means) for level, column in QUANTILE_COLUMNS.items()}
+    rows = rows.with_columns(**right, y=np.random.default_rng(0).poisson(means))
+    assert rows["q0.1"].max() == 0
+    found = assess(configured(world.write("p.parquet", rows)).fill(109))
+    assert (found.status, found.outputs["0.1"].status) == ("healthy", "healthy")
+
+
+@pytest.mark.parametrize("low", [pl.lit(0.0), pl.col("q0.1").shuffle(0), pl.col("y").quantile(0.1)])
+def test_a_low_quantile_of_large_amounts_must_follow_them(world, low):
+    rows = forecast(days=110).with_columns(low.alias("q0.1"))
+    found = assess(configured(world.write("p.parquet", rows)).fill(109))
+    assert {each.outputs for each in found.findings if not each.closed} == {("0.1",)}
