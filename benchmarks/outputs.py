@@ -39,6 +39,17 @@ def quantiles(random, is_changed, shift=0.0, spread=1.0):
     return "numeric", {level: stats.norm.ppf(float(level), middle, 10) for level in LEVELS}, outcome
 
 
+def slow_sellers(random, is_changed, mean=1.0, fall=0.0):
+    """Right quantiles of Poisson sales, with a weekly and a yearly season."""
+    days = np.arange(len(is_changed)) // ROWS
+    season = (1 + 0.3 * np.sin(2 * np.pi * (days / 365 + random.random()))) * (
+        1 + 0.2 * np.sin(2 * np.pi * days / 7)
+    )
+    demand = np.resize(mean * random.lognormal(-0.25, 0.7, ROWS), len(days)) * season
+    outputs = {level: stats.poisson.ppf(float(level), demand) for level in LEVELS}
+    return "numeric", outputs, random.poisson(demand * (1 - fall * is_changed))
+
+
 def found(world, random, days, onset):
     step = np.arange(days * ROWS) // ROWS
     kind, outputs, outcome = world(random, step >= onset)
@@ -59,13 +70,16 @@ def main():
     parser.add_argument("--seed", type=int, default=2028)
     given = parser.parse_args()
     random, runs = np.random.default_rng(given.seed), range(given.runs)
-    for name, world in {"5 classes": classes, "5 quantiles": quantiles}.items():
+    worlds = {"5 classes": classes, "5 quantiles": quantiles, "5 quantiles of one sale a day": slow_sellers}
+    worlds["5 quantiles of 0.4 sales a day"] = partial(slow_sellers, mean=0.4)
+    for name, world in worlds.items():
         raised = sum(len(found(world, random, REFERENCE + 365, np.inf)) for _ in runs)
         print(f"{name}, no change: {raised / given.runs:.2f} incidents a year", flush=True)
     changes = {
         "15% of one class move to another": (partial(classes, moved=0.15), {"0", "3"}),
         "outcomes rise by 0.3 sd": (partial(quantiles, shift=0.3), set()),
         "outcomes spread 1.3 times as wide": (partial(quantiles, spread=1.3), set()),
+        "one sale a day falls by 40%": (partial(slow_sellers, fall=0.4), set()),
     }
     onset = REFERENCE + 20
     for name, (world, wanted) in changes.items():

@@ -18,7 +18,7 @@ from calibrant.monitor.slices import SLICE, Slice, slices_of
 
 Found = TypeVar("Found", bound=Finding)
 
-_OF_A_MOVE = {IncidentKind.DRIFT, IncidentKind.RANKING}
+_OF_ONE_CHANGE = {IncidentKind.DRIFT, IncidentKind.RANKING}
 _DAYS = {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 31}
 
 
@@ -58,9 +58,12 @@ def _precedence(found: Finding) -> tuple[date, bool, bool, float]:
 def _is_in_another_output(found: Finding, group: list[Found], outputs: Outputs) -> bool:
     """It began with the group, or it is what the group's change was bound to bring about in the same rows."""
     first, began = group[0], _began(found)
-    # Cases that move to a class are ones that it scored low, so a move spoils the ranking too.
-    is_alike = found.kind == first.kind or (outputs.are_exclusive and {found.kind, first.kind} == _OF_A_MOVE)
-    if not is_alike:
+    # A drift spoils the ranking too: cases that move to a class are ones that it scored low.
+    is_alike = found.kind == first.kind or {found.kind, first.kind} == _OF_ONE_CHANGE
+    # It can also bring a long record past the bar, and that is then dated from before it.
+    is_tipped = (first.kind, found.kind) == (IncidentKind.DRIFT, IncidentKind.MISCALIBRATION)
+    is_tipped &= (found.slice, found.cause) == (first.slice, first.cause)
+    if not (is_alike or is_tipped):
         return False
     is_nested = found.slice == first.slice or found.slice.is_all_rows or first.slice.is_all_rows
     named = {name for each in group for name in each.outputs}
@@ -68,7 +71,7 @@ def _is_in_another_output(found: Finding, group: list[Found], outputs: Outputs) 
     # A change in any signal of the classes can show in any signal of the likeliest one.
     is_echo = outputs.are_exclusive and bool(named) and not found.output
     is_same_signal = found.slice == first.slice and (found.cause == first.cause or is_echo)
-    return (is_nested and began <= first.opened) or (is_same_signal and follows)
+    return (is_alike and is_nested and began <= first.opened) or (is_same_signal and follows)
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ def _last_to_close(group: list[Found]) -> Found:
 
 
 def _head(group: list[Found]) -> Found:
-    """The earliest. But a move between classes is a drift, even where the fall in ranking that it brings came first."""
+    """The earliest. But a drift is the cause of a fall in ranking, even where that showed first."""
     first = group[0]
     move = next((each for each in group if each.kind is IncidentKind.DRIFT), None)
     if move and first.kind is IncidentKind.RANKING:

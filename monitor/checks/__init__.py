@@ -56,7 +56,7 @@ def check_data(history: History) -> DataCheck:
     constant, jumps, scores_extent = (
         _scores_of_outputs(history, collapsed)
         if history.outputs
-        else _scores(history, days, daily, cells, collapsed)
+        else _scores(history, daily, cells, collapsed)
     )
     absent = zeros.check_zeros(history)
     missing, passing = outcomes.missing(history, daily, absent.withheld)
@@ -96,10 +96,10 @@ def _read(history: History) -> tuple[pl.DataFrame, Daily, pl.DataFrame]:
 
 
 def _scores(
-    history: History, days: pl.DataFrame, daily: Daily, cells: pl.DataFrame, collapsed: Sequence[DataFinding]
+    history: History, daily: Daily, cells: pl.DataFrame, collapsed: Sequence[DataFinding]
 ) -> ScoreFaults:
-    constant = list(scores.constant(history, daily, scores.fullest_bins(days, cells)))
-    return constant, *scores.jumped(history, daily, [*collapsed, *constant])
+    constant = scores.constant(history, daily, cells)
+    return constant, *scores.jumped(history, daily, cells, [*collapsed, *constant])
 
 
 def _scores_of_outputs(history: History, collapsed: Sequence[DataFinding]) -> ScoreFaults:
@@ -111,12 +111,12 @@ def _scores_of_outputs(history: History, collapsed: Sequence[DataFinding]) -> Sc
 
     constant = of_all(
         {
-            name: scores.constant(history.outputs[name], daily, scores.fullest_bins(days, cells))
-            for name, (days, daily, cells) in read.items()
+            name: scores.constant(history.outputs[name], daily, cells)
+            for name, (_, daily, cells) in read.items()
         }
     )
     jumps, extents = {}, []
-    for name, (_, daily, _) in read.items():
-        jumps[name], extent = scores.jumped(history.outputs[name], daily, [*collapsed, *constant])
+    for name, (_, daily, cells) in read.items():
+        jumps[name], extent = scores.jumped(history.outputs[name], daily, cells, [*collapsed, *constant])
         extents.append(extent)
     return constant, of_all(jumps), max(extents, key=lambda extent: extent.through or date.min)

@@ -51,6 +51,8 @@ class Gauge:
     learns_noise: bool = True
     ceiling: Floats | None = None
     """No more than this is ever expected."""
+    squares: Floats | None = None
+    """Of the values that a mean is made of."""
 
     @cached_property
     def wait(self) -> float:
@@ -70,7 +72,12 @@ class Gauge:
             exposure=self.exposure[one],
             is_large=self.is_large[one],
             ceiling=None if self.ceiling is None else self.ceiling[one],
+            squares=None if self.squares is None else self.squares[one],
         )
+
+    def rescaled(self, by: Floats) -> "Gauge":
+        squares = None if self.squares is None else self.squares * by**2
+        return replace(self, observed=self.observed * by, squares=squares)
 
     def expected(self, is_sound: Flags) -> Floats:
         """By step and slice, from the sound steps before each. Zero where there are none."""
@@ -176,11 +183,29 @@ def _alarms(gauge: Gauge, expected: Floats, is_sound: Flags, thresholds: Floats)
         is_past &= is_sound & gauge.is_large
         if gauge.sampling == "poisson":  # noise can only weaken the evidence of the counts themselves
             is_past &= 2 * _deviance(seen, gauge.bar**0.5 * due) > thresholds**2
+        if gauge.squares is not None and is_past.any():
+            halfway = np.where(seen < due, gauge.bar**0.5, gauge.bar**-0.5) * due
+            is_past &= 2 * _deviance(seen, halfway) > thresholds**2 * _dispersion(gauge, is_sound, length)
         # Most slices never come this far, and are spared the test.
         if (some := is_past.any(axis=0)).any():
             z = _z(gauge, window[..., some], is_sound[:, some], length)
             lengths[:, some] = np.where(is_past[:, some] & (z > thresholds[some]), length, lengths[:, some])
     return lengths
+
+
+def _dispersion(gauge: Gauge, is_sound: Flags, length: int) -> Floats:
+    """Variance ÷ mean of the values in each window, or in the steps before it if that is more.
+
+    A sum that rests on a few large values is as unsure as a count of so few, and this is the size of one.
+    """
+    assert gauge.squares is not None
+    values = np.stack([gauge.exposure, gauge.observed, gauge.squares]) * is_sound
+    first = np.maximum(np.arange(len(is_sound)) + 1 - length, 0)
+    sums, before = running(values, axis=1), np.stack(trailing(is_sound, NOISE_STEPS, *values))
+    both = sums[:, 1:] - sums[:, first], before[:, first]
+    return np.maximum(
+        *(exact_ratio(squares, total) - exact_ratio(total, rows) for rows, total, squares in both)
+    )
 
 
 def _z(gauge: Gauge, window: Floats, is_sound: Flags, length: int) -> Floats:
@@ -191,7 +216,9 @@ def _z(gauge: Gauge, window: Floats, is_sound: Flags, length: int) -> Floats:
     seen, due, exposure = window
     half = gauge.bar**0.5
     if gauge.sampling == "mean":
-        change = np.log(np.maximum(exact_ratio(seen, due), LEAST_RATIO))
+        # In logarithms, a day of zeros would be infinitely sure in however wild a feed. So a fall is in square roots.
+        size = exact_ratio(seen, due)
+        change = np.where(size < 1, 2 * (np.sqrt(size) - 1), np.log(size.clip(1)))
         beyond, sampling, chance = np.abs(change) + np.log(half), np.zeros_like(due), np.zeros_like(due)
     else:
         change, beyond = np.log((seen + 0.5) / (due + 0.5)), np.log((half * due + 0.5) / (seen + 0.5))
@@ -240,7 +267,7 @@ def _breaks_of_slice(
         if (accepted := accept(found)) is not None and accepted <= ended:
             accepted = max(accepted, opened)
             found = replace(found, ended=accepted, closed=accepted, is_accepted=True)
-            gauge = replace(gauge, observed=gauge.observed * np.where(steps < started, found.ratio, 1))
+            gauge = gauge.rescaled(np.where(steps < started, found.ratio, 1))
         breaks.append(found)
         resumed = len(steps) if found.closed is None else found.ended + 1
         is_sound = is_sound & ((steps < started) | (steps >= resumed))

@@ -1,4 +1,4 @@
-"""Out of season, the lower quantiles of a count sink to zero. That is no fault in the scores."""
+"""A forecast of rain, or a low quantile out of season, sinks to zero. That is no fault in the scores."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from calibrant.monitor.arrays import Floats
-from calibrant.monitor.checks.daily import Daily
+from calibrant.monitor.checks.daily import RECENT_STEPS, Daily
 from calibrant.monitor.checks.findings import ConstantScore, DataFinding
 from calibrant.monitor.history import History
 from calibrant.monitor.slices import slices_of
@@ -16,6 +16,12 @@ from calibrant.monitor.slices import slices_of
 Found = TypeVar("Found", bound=DataFinding)
 Read = Mapping[str, tuple[pl.DataFrame, Daily, pl.DataFrame]]
 """By output, the lowest first: its days, their sums, and the cells of all rows."""
+
+
+def is_at_its_floor(found: ConstantScore, daily: Daily, cells: pl.DataFrame) -> bool:
+    """It is 0, as it most often was before. Only the fall in its mean can then tell a fault."""
+    earlier = daily.days["day"].filter(daily.days["day"] < found.opened).tail(RECENT_STEPS)
+    return _is_zero(found, daily, cells) and _commonest(cells, earlier.to_list()) == 0
 
 
 def without_floors(findings: Sequence[Found], history: History, read: Read) -> list[Found]:
@@ -43,11 +49,13 @@ def _could_be_natural(found: DataFinding, history: History, read: Read) -> bool:
     totals = {name: _scores(daily, found) for name, (_, daily, _) in read.items()}
     if (np.diff([each.sum() for each in totals.values()]) < 0).any():
         return False
-    if not isinstance(found, ConstantScore):
-        return quantile < 0.5
-    if not found.slice.is_all_rows:
-        return bool(np.median(totals[found.output]) == 0)
-    return _commonest(read[found.output][2], found.days) == 0
+    return _is_zero(found, *read[found.output][1:]) if isinstance(found, ConstantScore) else quantile < 0.5
+
+
+def _is_zero(found: ConstantScore, daily: Daily, cells: pl.DataFrame) -> bool:
+    if found.slice.is_all_rows:
+        return _commonest(cells, found.days) == 0
+    return bool(np.median(_scores(daily, found)) == 0)
 
 
 def _scores(daily: Daily, found: DataFinding) -> Floats:

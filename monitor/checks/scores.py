@@ -1,6 +1,5 @@
 """Do the newest scores look like those before them? This needs no outcomes."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -17,6 +16,8 @@ from calibrant.monitor.checks.findings import (
     ScoresObstacle,
     ScoresUnvouched,
 )
+from calibrant.monitor.checks.floors import is_at_its_floor
+from calibrant.monitor.checks.rounding import beyond_a_step
 from calibrant.monitor.drift.counts import ALL
 from calibrant.monitor.findings import Extent
 from calibrant.monitor.history import DayStatus, History
@@ -33,16 +34,16 @@ def read_cells(bins: pl.LazyFrame, kind: Kind) -> pl.DataFrame:
     return bins.select("day", *kind.tables["bins"].keys, "n", mean=kind.mean_score).collect()
 
 
-def fullest_bins(days: pl.DataFrame, cells: pl.DataFrame) -> Floats:
+def _fullest_bins(days: pl.DataFrame, cells: pl.DataFrame) -> Floats:
     """For each of the days, the rows in its fullest fine bin."""
     fullest = cells.lazy().group_by("day", "bin").agg(pl.sum("n")).group_by("day").agg(pl.max("n"))
     by_day = days.lazy().select("day").join(fullest, "day", "left", maintain_order="left")
     return by_day.collect(engine="in-memory")["n"].fill_null(0).to_numpy().astype(float)
 
 
-def constant(history: History, daily: Daily, fullest: Floats) -> Iterator[ConstantScore]:
+def constant(history: History, daily: Daily, cells: pl.DataFrame) -> list[ConstantScore]:
     """The rate is that of the rows which differ from the commonest score. The outline shows only if a slice has any."""
-    sums = daily.sums
+    sums, fullest = daily.sums, _fullest_bins(daily.days, cells)
     varies = (sums.varied_cells > 0) | (sums.score_square * sums.scored > (1 + 1e-10) * sums.score**2)
     others, differing = (sums.scored - 1).clip(0), (sums.rows[:, ALL] - fullest) * varies[:, ALL]
     # A model with a few grades can be constant on a small day by chance.
@@ -61,11 +62,16 @@ def constant(history: History, daily: Daily, fullest: Floats) -> Iterator[Consta
         is_large=daily.is_large,
         calm=1,
     )
-    for found in find_breaks(gauge, history.model.drift):
-        yield ConstantScore(**daily.place(found), share=1 - found.ratio)
+    breaks = find_breaks(gauge, history.model.drift)
+    findings = (ConstantScore(**daily.place(found), share=1 - found.ratio) for found in breaks)
+    kind = kind_of(history.model)
+    kept = (each for each in findings if kind.has_labels or not is_at_its_floor(each, daily, cells))
+    return beyond_a_step(kept, kind, daily, cells)
 
 
-def jumped(history: History, daily: Daily, faults: list[DataFinding]) -> tuple[list[ScoresJumped], Extent]:
+def jumped(
+    history: History, daily: Daily, cells: pl.DataFrame, faults: list[DataFinding]
+) -> tuple[list[ScoresJumped], Extent]:
     """Sudden changes of the mean score, and how far they could be looked for.
 
     Rows that go missing or fall back to one score move the mean too. Such `faults` explain a jump that comes with them.
@@ -84,6 +90,7 @@ def jumped(history: History, daily: Daily, faults: list[DataFinding]) -> tuple[l
         bar=1 / JUMP,
         is_large=daily.is_large,
         memory=MEMORY,
+        squares=None if is_signed else sums.score_square,
     )
     mature = sums * daily.per_step(pl.col("status") == DayStatus.MATURE)
 
@@ -114,7 +121,7 @@ def jumped(history: History, daily: Daily, faults: list[DataFinding]) -> tuple[l
                 continue  # they were never in doubt, or a new reference has made them normal
             finding = replace(finding, closed=known, is_vouched=True)
         findings.append(finding)
-    return findings, _extent(daily, gauge)
+    return beyond_a_step(findings, kind_of(history.model), daily, cells), _extent(daily, gauge)
 
 
 def _comes_with(jump: ScoresJumped, fault: DataFinding) -> bool:

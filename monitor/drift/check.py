@@ -8,6 +8,7 @@ import polars as pl
 
 from calibrant.monitor.drift.corrections import CORRECTIONS
 from calibrant.monitor.drift.early import check_young_days
+from calibrant.monitor.drift.excusing import if_it_follows_the_spread
 from calibrant.monitor.drift.findings import Alarm, WaitingFor
 from calibrant.monitor.drift.flattening import with_slopes_folded
 from calibrant.monitor.drift.frames import daily_frame, slice_frame
@@ -72,6 +73,9 @@ def _check(history: History, skip: Collection[date]) -> DriftCheck:
             ranking_extent=wait if is_blind else judged if found.ranking.can_tell else cannot_rank,
             slices=slices,
             daily=daily_frame(found.scan),
+            quantities=tuple(
+                dict.fromkeys((each.measure.name, each.measure.quantity) for each in found.scan.signals)
+            ),
         )
         if pending and kind_of(model).offers(Analysis.EARLY_WARNING):
             watch = replace(watch, counts=pending, reference=pending.steps_through(last))
@@ -80,6 +84,5 @@ def _check(history: History, skip: Collection[date]) -> DriftCheck:
             young = check_young_days(watch, history, ages, last, drifts)
             findings += young.warnings
             result = replace(result, young=young.frame, provisional=young.reading)
-    return replace(
-        result, findings=tuple(sorted(with_slopes_folded(findings), key=lambda finding: finding.opened))
-    )
+    in_order = sorted(with_slopes_folded(findings), key=lambda finding: finding.opened)
+    return if_it_follows_the_spread(replace(result, findings=tuple(in_order)), history)

@@ -120,6 +120,7 @@ class WaitingFor(StrEnum):
     LONGER_REFERENCE = auto()  # the configured one holds too little
     LATER_DATA = auto()  # too little has matured since
     ROWS_TO_RANK = auto()  # too little to tell whether the ranking has been lost
+    NO_SKILL_DUE = auto()  # of a quantile that need not go with the outcomes
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -175,7 +175,13 @@ class QuantileSignals:
         return _error_counts(history, days, reference_end, self.quantile, {"ties": ERROR == 0}), None
 
     def signals(self, watch: Watch) -> list[Signal]:
-        return _error_signals(watch, self.measures, self.quantile)
+        """Where ties make up its level, a quantile sits on the floor of a count, and its losses only follow demand."""
+        counts = watch.counts
+        ties, rows = (
+            counts.per_day(each)[: watch.reference, ALL].sum() for each in (counts.sums["ties"], counts.n)
+        )
+        measures = self.measures if ties < self.quantile * rows else self.measures[:1]
+        return _error_signals(watch, measures, self.quantile)
 
     def record(self, watch: Watch) -> Record:
         counts = watch.counts
@@ -184,7 +190,7 @@ class QuantileSignals:
             quantity=Quantity.ABOVE_QUANTILE,
             cells=cells,
             assumed_overdispersion=watch.corrections.assumed_overdispersion,
-            ties=counts.per_day(counts.sums["ties"]),
+            ties=counts.per_day(counts.sums.get("usable_ties", counts.sums["ties"])),
         )
 
     def skill(self, watch: Watch) -> Skill:
@@ -196,7 +202,7 @@ class QuantileSignals:
 
 def _error_signals(watch: Watch, measures: tuple[Measure, ...], quantile: float) -> list[Signal]:
     counts, signals = watch.counts, []
-    for measure, rate in zip(measures, (1 - quantile, LARGE_SHARE, EXTREME_SHARE), strict=True):
+    for measure, rate in zip(measures, (1 - quantile, LARGE_SHARE, EXTREME_SHARE), strict=False):
         expected = counts.sums.get(f"chance_{measure.name}", rate * counts.n)
         baseline = fit_baseline(watch, counts.sums[measure.name], expected)
         signals += level_and_slope(watch, measure, baseline, part=1 / len(measures))

@@ -6,13 +6,14 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from calibrant.monitor.drift.findings import Alarm, Miscalibration, RankingFinding
+from calibrant.monitor.drift.excusing import those_at_zero
+from calibrant.monitor.drift.findings import Alarm, Miscalibration
 from calibrant.monitor.drift.result import DriftCheck
 from calibrant.monitor.findings import Extent, IncidentKind, Offset
 from calibrant.monitor.history import History
 from calibrant.monitor.joint import join_findings
 from calibrant.monitor.kinds import kind_of
-from calibrant.monitor.slices import ALL_ROWS, SLICE
+from calibrant.monitor.slices import SLICE
 from calibrant.monitor.summary import roll_up
 
 _OF_THE_WHOLE = IncidentKind.DRIFT, IncidentKind.MISCALIBRATION
@@ -23,8 +24,8 @@ _WORST_FIRST = pl.Enum(["drifting", "miscalibrated", "steady", "learning", "too 
 def with_outputs(history: History, whole: DriftCheck, checks: Mapping[str, DriftCheck]) -> DriftCheck:
     outputs = kind_of(history.model).outputs
     assert outputs
-    if not outputs.are_exclusive and not any(map(_is_flat, [*checks.values()][-1].findings)):
-        checks = {name: _excused(check, history.outputs[name]) for name, check in checks.items()}
+    if not outputs.are_exclusive:
+        checks = those_at_zero(checks, history)
     every = [whole, *checks.values()]
     found = [each for each in whole.findings if each.kind in _OF_THE_WHOLE]
     found += [replace(each, output=name) for name, check in checks.items() for each in check.findings]
@@ -40,24 +41,6 @@ def with_outputs(history: History, whole: DriftCheck, checks: Mapping[str, Drift
         slices=worst.unique(SLICE, keep="first", maintain_order=True).drop("index"),
         outputs=checks,
     )
-
-
-def _is_flat(found: Alarm) -> bool:
-    """It shows no skill, and is not spread too widely either."""
-    return isinstance(found, RankingFinding) and found.cause == "none" and not found.flattens_slope
-
-
-def _excused(check: DriftCheck, own: History) -> DriftCheck:
-    """A low quantile of small counts is rightly 0 throughout: the outcomes that tie with it make up its level."""
-    tied = (
-        own.mature()
-        .detail.filter(ALL_ROWS)
-        .select(pl.col("n").filter(pl.col("error") == 0).sum() / pl.sum("n"))
-    )
-    if not any(map(_is_flat, check.findings)) or tied.collect().item() < own.model.quantile:
-        return check
-    findings = tuple(each for each in check.findings if not _is_flat(each))
-    return replace(check, findings=findings, ranking_extent=Extent())
 
 
 def _first_judged(extents: list[Extent]) -> Extent:

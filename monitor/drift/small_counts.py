@@ -75,6 +75,9 @@ def count_events(reference: pl.LazyFrame, quantile: float | None, **shares: floa
     middle = points.mean(axis=1, keepdims=True)
     counts, typical = (NegativeBinomial(mean(at), best.linear, best.quadratic) for at in (points, middle))
     events = {"above": ERROR < 0, "chance_above": _line(points, 1 - counts.at_most(points))}
+    if quantile is not None:
+        # No count lies under a forecast of 0, so its ties can only ever make up its own level, and no other row's.
+        events["usable_ties"] = pl.when(BIN == 0).then(1 - quantile - events["above"]).otherwise(ERROR == 0)
     for name, share in shares.items():
         # Midway between two counts, so that the chance does not jump within a narrow bin.
         over = _between_steps(middle - typical.quantile(share / 2) + 0.5)

@@ -183,6 +183,8 @@ def describe_young_days(reading: Provisional | TooFewDated, model: Model) -> str
 
 def describe_obstacle(extent: Extent, model: Model) -> str:
     """Why a `DriftCheck`'s extent has no last day, and when it will have one."""
+    if extent.obstacle is WaitingFor.NO_SKILL_DUE:
+        return "This quantile need not rise and fall with the outcomes, so only its coverage is judged."
     if not isinstance(extent, Waiting):
         return "Nothing has been judged."
     things, (first, last) = name_of(extent.quantity, model), extent.reference or (date.min, date.min)
@@ -208,7 +210,7 @@ def describe_obstacle(extent: Extent, model: Model) -> str:
             )
         case WaitingFor.ROWS_TO_RANK:
             return "The ranking cannot be judged. It compares rows of one day, and too few days have unlike outcomes."
-        case WaitingFor.LATER_DATA:
+        case _:
             return (
                 f"Drift cannot be judged yet. So far too few {things} have matured since the reference period to "
                 f"show even a large change.{when or ' If this lasts, lengthen `drift.reference`.'}"

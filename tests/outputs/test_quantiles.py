@@ -102,3 +102,13 @@ def test_a_low_quantile_of_large_amounts_must_follow_them(world, low):
     rows = forecast(days=110).with_columns(low.alias("q0.1"))
     found = assess(configured(world.write("p.parquet", rows)).fill(109))
     assert {each.outputs for each in found.findings if not each.closed} == {("0.1",)}
+
+
+@pytest.mark.parametrize(("is_shuffled", "status"), [(False, "healthy"), (True, "incident")])
+def test_a_value_at_risk_follows_the_spread_and_needs_no_correlation(world, is_shuffled, status):
+    random, rows = np.random.default_rng(1), forecast(days=150)
+    spread = random.lognormal(0, 0.5, rows.height)
+    claimed = random.permutation(spread) if is_shuffled else spread
+    rows = rows.with_columns(p=stats.norm.ppf(0.05) * claimed, y=random.normal(0, spread))
+    found = assess(world.write("p.parquet", rows).configure(kind="numeric", quantile=0.05).fill(149))
+    assert found.status == status
