@@ -62,6 +62,8 @@ def _breaks(histogram: Histogram, chance: float) -> Iterator[Break]:
                     continue
                 of_dates = dates.change_in_dates(usual, now) if histogram.is_date else None
                 change = of_dates or diagnosis.change_in_values(usual, now, histogram.labels)
+                if diagnosis.is_a_flag_again(change, before, histogram.labels):
+                    continue
             opened = int(jump.seen[-1])
             if change.may_be_luck and days[opened] - days[opened - 1] < BATCH_DAYS:
                 opened += 1  # one odd day is no break

@@ -59,6 +59,14 @@ def change_in_values(usual: Cells, now: Cells, labels: Sequence[str]) -> Change:
     )
 
 
+def is_a_flag_again(change: Change, earlier: Cells, labels: Sequence[str]) -> bool:
+    """An input of two values, such as a promotion, has been switched on for some rows, as it was before."""
+    if change.fault != Fault.CATEGORIES or not change.new or change.vanished:
+        return False
+    values = _shares(earlier, labels)
+    return len(values) == 2 and set(change.new) <= values.keys()
+
+
 def shifted(usual: Cells, now: Cells) -> Change:
     before, after = (float(quantiles(each[each.is_number], 0.5)) for each in (usual, now))
     return Change(fault=Fault.SHIFTED, observed=after, expected=before)
@@ -74,7 +82,7 @@ def _shares(cells: Cells, labels: Sequence[str]) -> Shares:
 
 
 def _is_far_out(value: float, usual: Sequence[float]) -> bool:
-    return value < 0 <= min(usual) or abs(value) > FAR_OUT * max(map(abs, usual))
+    return value < 0 <= min(usual) or abs(value) > FAR_OUT * (max(map(abs, usual)) or 1)
 
 
 def _rescaling(usual: Cells, now: Cells) -> Change | None:

@@ -117,7 +117,9 @@ def _first_of_length(
     beyond_chance = (np.abs(gap) - CHANCE_ERRORS * error).clip(0)
     for at in np.flatnonzero(is_large.any(axis=1) & is_learnt).tolist():
         remembered = beyond_chance[max(at - length - MEMORY_STEPS, 0) : max(at + 1 - length, 0)]
-        wild = WILDNESS * remembered.max(axis=0, initial=0)
+        # The weather moves some band or other every day, and may reach this one for the first time.
+        everyday = np.median(remembered.max(axis=1)) if len(remembered) else 0
+        wild = WILDNESS * remembered.max(axis=0, initial=everyday)
         evidence = _likelihood_ratio(now[at], rows[at], usual[at], usual_rows[at])
         evidence *= is_large[at] & (np.abs(gap[at]) > z * error[at] + wild)
         if evidence.max() > z**2 and not (table.has_values and _follows_the_day(sums, at + length)):

@@ -223,3 +223,29 @@ def test_trends_rhythms_the_calendar_and_a_late_column_raise_nothing(lending):
         purpose=pl.when(is_weekend).then(pl.lit("car")).otherwise("purpose"),
     )
     assert found_in(rows) == ()
+
+
+def with_weather(lending):
+    random, rows = np.random.default_rng(2), lending(days=300)
+    t = np.arange(300).repeat(400)
+    degrees = (
+        15 + 10 * np.sin(2 * np.pi * t / 365) + random.normal(0, 3, 300)[t] + random.normal(0, 1, len(t))
+    )
+    return rows.with_columns(ratio=degrees)
+
+
+def test_the_weather_is_no_break(lending):
+    assert found_in(with_weather(lending)) == ()
+
+
+@pytest.mark.parametrize("change", [pl.lit(-99.0), pl.lit(None)])
+def test_but_a_thermometer_can_break(lending, change):
+    (finding,) = found_in(broken(with_weather(lending), 100, 110, ratio=change))
+    assert (finding.feature, finding.started) == ("ratio", day(100))
+
+
+def test_a_promotion_is_news_once_and_a_sentinel_every_time(lending):
+    rows, is_on = lending(days=150), col("day").is_in([day(40), day(80), day(120)]) & FIFTH
+    (first,) = found_in(rows.with_columns(ratio=is_on.cast(pl.Float64)))
+    assert (first.started, first.breaks[0].change.fault) == (day(40), "categories")
+    assert len(found_in(rows.with_columns(ratio=is_on * -999.0))) == 3
