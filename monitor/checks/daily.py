@@ -44,6 +44,7 @@ class Sums(Arrays):
     predicted_square: Floats
     outcome: Floats
     outcome_square: Floats
+    error_square: Floats
 
 
 @dataclass(frozen=True)
@@ -117,11 +118,14 @@ def _terms(kind: Kind) -> list[pl.Expr]:
     if kind.has_labels:
         scored, square, outcome = n, pl.col("sum_p2") / n, pl.col("outcome")
         nonzero, outcome_square = n * outcome, outcome
+        error_square = square - 2 * score * outcome + outcome
     else:
         weight, outcome = pl.col("weight"), pl.col("mean_outcome")
         scored, square = n * (weight > 0), score**2 + pl.col("m2_prediction") / weight
         nonzero, outcome_square = n - pl.col("zero_outcomes"), outcome**2 + pl.col("m2_outcome") / weight
-    known = (is_known * scored * mean for mean in (score, square, outcome, outcome_square))
+        spread = pl.col("m2_prediction") + pl.col("m2_outcome") - 2 * pl.col("co_moment")
+        error_square = (score - outcome) ** 2 + spread / weight
+    known = (is_known * scored * mean for mean in (score, square, outcome, outcome_square, error_square))
     varies = scored * kind.scores_vary
     return [n, scored, scored * score, scored * square, varies, n * is_known, nonzero * is_known, *known]
 

@@ -75,6 +75,12 @@ class ConstantScore(DataFinding):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OutcomesAsPredictions(DataFinding):
+    cause: str = "predictions equal outcomes"
+    leaves_days_incomplete = blocks_advice = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScoresJumped(DataFinding):
     """The `mean` score of its newest days, against the `usual` one. If the scores are signed, the root mean square.
 

@@ -24,6 +24,7 @@ _HEADLINES = {
     "predictions stopped": "Predictions stopped",
     "predictions collapsed": "Far fewer predictions than usual",
     "unusable rows": "Many rows unusable",
+    "predictions equal outcomes": "The predictions equal their outcomes",
     "constant score": "The score fell back to one value",
     "rows deleted": "Rows deleted from the source",
     "history left out": "History left out by an edit of the config",
@@ -107,6 +108,11 @@ def _fact_and_remedy(finding: DataFinding, model: Model) -> tuple[str, str]:
                 f"{'All or nearly all' if share > 0.95 else f'About {share:.0%} of'} predictions{within} had one "
                 f"value {when}, which they did not before.",
                 "Check whether the model is returning a fallback.",
+            )
+        case found.OutcomesAsPredictions():
+            return (
+                f"Every prediction{within} equals its outcome {when}, so the errors look smaller than they are.",
+                "Check whether the forecasts are overwritten with the actuals, or the wrong column is named.",
             )
         case found.ScoresJumped():
             return _jump(finding, model)
