@@ -222,7 +222,7 @@ def history_of(cells, amounts, horizon, detail=None):
     if amounts:
         mean, zeros = pl.col("truth") * outcome, n * (outcome == 0)
         cells = cells.with_columns(known=is_known, weight=1.0 * n, mean_prediction=score, mean_outcome=mean)
-        cells = cells.with_columns(zero_outcomes=zeros, m2_prediction=0.0, m2_outcome=0.0)
+        cells = cells.with_columns(zero_outcomes=zeros, m2_prediction=0.0, m2_outcome=0.0, co_moment=0.0)
     else:
         cells = cells.with_columns(sum_p=n * score, sum_p2=n * score**2)
     summary = Summary(kind, cells.lazy(), (cells if detail is None else detail).lazy())
