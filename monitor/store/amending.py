@@ -20,10 +20,19 @@ from calibrant.monitor.summary.amending import exchanged
 
 def amend(plan: Plan) -> tuple[list[pl.DataFrame], Collection[date]]:
     """The amended days, in parts that a commit may adopt, and the days that must be read whole after all."""
+    return _amend(plan, sorted(plan.amendable))
+
+
+def _amend(plan: Plan, young: list[date]) -> tuple[list[pl.DataFrame], Collection[date]]:
+    """Days with more new rows than memory should hold are taken half at a time."""
     assert plan.previous
-    news = read_news(plan.batch_of(plan.amendable), plan.previous.as_of, plan.changes.new_files)
+    news = read_news(plan.batch_of(young), plan.previous.as_of, plan.changes.new_files)
+    if news is None and len(young) == 1:
+        return [], young
     if news is None:
-        return [], plan.amendable
+        half = len(young) // 2
+        (early, early_left), (late, late_left) = _amend(plan, young[:half]), _amend(plan, young[half:])
+        return early + late, {*early_left, *late_left}
     days = plan.stored.join(news[0], on="day", how="semi", maintain_order="left")
     if days.is_empty():
         return [], ()

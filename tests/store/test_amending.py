@@ -130,9 +130,14 @@ class TestFallingBack:
         assert young.days_read == [2]
 
     def test_more_rows_than_memory_should_hold(self, young, monkeypatch):
-        monkeypatch.setattr(lookups, "MOST_NEW_ROWS", 10)
+        monkeypatch.setattr(lookups, "MOST_NEW_ROWS", 0)
         assert young.fill(21).days["events"].sum() == EVENTS.height
         assert (young.days_read, young.days_amended) == ([*range(10)], [])
+
+    def test_but_not_if_a_few_days_at_a_time_would_fit(self, young, monkeypatch):
+        monkeypatch.setattr(lookups, "MOST_NEW_ROWS", EVENTS.height // 5)
+        assert young.fill(21).days["events"].sum() == EVENTS.height
+        assert (young.days_read, young.days_amended) == ([], [*range(10)])
 
     def test_an_export_that_is_rewritten_during_the_lookup_is_read_again(self, young, monkeypatch):
         read_news = amending.read_news
