@@ -100,6 +100,9 @@ def _worded(line: Line, assessment: Assessment) -> WordedLine:
     if line.claim is Claim.OUTCOMES and line.extent.through:
         blind = sum(status in _BLIND for status in assessment.drift.slices["status"])
         said += f" {counted(blind, 'slice')} cannot be judged yet." if blind else ""
-        if waiting := [name for name, own in assessment.drift.outputs.items() if own.wait]:
+        off = assessment.outputs_against(line.claim)
+        if waiting := [
+            name for name, own in assessment.drift.outputs.items() if own.wait and name not in off
+        ]:
             said += f" {capital(named(waiting, assessment.history.model))} cannot be judged yet."
     return WordedLine(_TONES[line.state], name, said, line.extent.through)
