@@ -20,7 +20,7 @@ Read = Mapping[str, tuple[pl.DataFrame, Daily, pl.DataFrame]]
 
 def is_at_its_floor(found: ConstantScore, daily: Daily, cells: pl.DataFrame) -> bool:
     """It is 0, as it most often was before. Only the fall in its mean can then tell a fault."""
-    earlier = daily.days["day"].filter(daily.days["day"] < found.opened).tail(RECENT_STEPS)
+    earlier = cells["day"].filter(cells["day"] < found.opened).unique().sort().tail(RECENT_STEPS)
     return _is_zero(found, daily, cells) and _commonest(cells, earlier.to_list()) == 0
 
 

@@ -202,7 +202,9 @@ class QuantileSignals:
 
 def _error_signals(watch: Watch, measures: tuple[Measure, ...], quantile: float) -> list[Signal]:
     counts, signals = watch.counts, []
-    for measure, rate in zip(measures, (1 - quantile, LARGE_SHARE, EXTREME_SHARE), strict=False):
+    for measure, rate in zip(
+        measures, (1 - quantile, LARGE_SHARE, EXTREME_SHARE)[: len(measures)], strict=True
+    ):
         expected = counts.sums.get(f"chance_{measure.name}", rate * counts.n)
         baseline = fit_baseline(watch, counts.sums[measure.name], expected)
         signals += level_and_slope(watch, measure, baseline, part=1 / len(measures))
