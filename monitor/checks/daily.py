@@ -15,7 +15,7 @@ from calibrant.monitor.checks.rhythm import offsets
 from calibrant.monitor.drift.counts import ALL, EPOCH, column_numbers
 from calibrant.monitor.history import History
 from calibrant.monitor.kinds import Kind, kind_of
-from calibrant.monitor.slices import SLICE, Slice
+from calibrant.monitor.slices import SLICE, Slice, slices_of
 
 LARGE_SLICE = 0.05  # of the rows of the last steps
 RECENT_STEPS = 28
@@ -44,7 +44,7 @@ class Sums(Arrays):
     predicted_square: Floats
     outcome: Floats
     outcome_square: Floats
-    error_square: Floats
+    error_square: Floats  # for amounts
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,9 @@ class Daily:
         """A reference period that begins after a break says that the new rate is normal."""
         return reference is not None and self.day(found.started) <= reference[0]
 
+    def sums_of(self, rows: Slice) -> Sums:
+        return self.sums[:, slices_of(self.slices).index(rows)]
+
     def slice_at(self, index: int) -> Slice:
         return Slice.of(*self.slices.row(index))
 
@@ -118,7 +121,7 @@ def _terms(kind: Kind) -> list[pl.Expr]:
     if kind.has_labels:
         scored, square, outcome = n, pl.col("sum_p2") / n, pl.col("outcome")
         nonzero, outcome_square = n * outcome, outcome
-        error_square = square - 2 * score * outcome + outcome
+        error_square = pl.lit(0.0)
     else:
         weight, outcome = pl.col("weight"), pl.col("mean_outcome")
         scored, square = n * (weight > 0), score**2 + pl.col("m2_prediction") / weight

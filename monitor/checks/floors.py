@@ -11,7 +11,6 @@ from calibrant.monitor.arrays import Floats
 from calibrant.monitor.checks.daily import RECENT_STEPS, Daily
 from calibrant.monitor.checks.findings import ConstantScore, DataFinding
 from calibrant.monitor.history import History
-from calibrant.monitor.slices import slices_of
 
 Found = TypeVar("Found", bound=DataFinding)
 Read = Mapping[str, tuple[pl.DataFrame, Daily, pl.DataFrame]]
@@ -61,7 +60,7 @@ def _is_zero(found: ConstantScore, daily: Daily, cells: pl.DataFrame) -> bool:
 def _scores(daily: Daily, found: DataFinding) -> Floats:
     """Their sum on each of its days, in its slice."""
     is_its_day = daily.days["day"].is_in(list(found.days)).to_numpy()
-    return np.asarray(daily.sums.score[is_its_day, slices_of(daily.slices).index(found.slice)])
+    return np.asarray(daily.sums_of(found.slice).score[is_its_day])
 
 
 def _commonest(cells: pl.DataFrame, days: Sequence[date]) -> float:

@@ -65,7 +65,7 @@ def constant(history: History, daily: Daily, cells: pl.DataFrame) -> list[Consta
     breaks = find_breaks(gauge, history.model.drift)
     findings = (ConstantScore(**daily.place(found), share=1 - found.ratio) for found in breaks)
     kind = kind_of(history.model)
-    kept = (each for each in findings if kind.has_labels or not is_at_its_floor(each, daily, cells))
+    kept = [each for each in findings if kind.has_labels or not is_at_its_floor(each, daily, cells)]
     return beyond_a_step(kept, kind, daily, cells)
 
 
